@@ -1,0 +1,9 @@
+"""The errors that bad input raises. Their messages are written for users."""
+
+
+class RecordingError(ValueError):
+    """A file or array that cannot be used as an ECG recording."""
+
+
+class UnmeasurableError(RecordingError):
+    """A readable recording that holds no heartbeats to measure."""
