@@ -1,0 +1,1 @@
+"""Speed and accuracy benchmarks; see docs/accuracy.md and docs/speed.md."""

@@ -1,0 +1,1 @@
+"""Scripts that rebuild every shipped parameter and sample record; see docs/development.md."""
