@@ -151,3 +151,7 @@ def folds(subjects: pd.Series, count: int = 5) -> pd.Series:
 def spread(error: pd.Series) -> float:
     """Mean absolute error once the median offset is removed."""
     return float((error - error.median()).abs().mean())
+
+
+def angle_difference(a: float | pd.Series, b: float | pd.Series) -> float | pd.Series:
+    return abs((a - b + 180) % 360 - 180)

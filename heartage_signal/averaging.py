@@ -1,7 +1,8 @@
 """Stage 5: the averaged beat at the recording's full bandwidth, on a 1 ms grid."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
+from typing import Self
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from heartage_signal.beats import Beats
 from heartage_signal.coarse import CoarseSignal
 from heartage_signal.compiled import Float32s, Floats
 from heartage_signal.interpolation import resample, resampling_margin, sum_windows
-from heartage_signal.leads import INDEPENDENT_ROWS, LIMB_FROM_I_II, LIMB_LEADS, STANDARD_LEADS
+from heartage_signal.leads import LIMB_FROM_I_II, LIMB_LEADS, STANDARD_LEADS
 from heartage_signal.mains import remove_mains
 from heartage_signal.quality import Quality
 from heartage_signal.recording import Recording
@@ -17,6 +18,7 @@ from heartage_signal.stacking import BeatStack
 
 GRID_HZ = 1000
 QRS_REACH_MS = 60
+ZERO_SPAN_MS = (22, 4)  # before QRS onset: one cycle of mains, and clear of a slightly late onset
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,19 +33,15 @@ class AverageBeat:
     beats: int
     limb_mismatch: float  # how far the other recorded limb leads are from those derived, relative to their size
 
-    def standard_leads(self) -> Float32s:
-        """All 12 leads in their usual order; zero for one that neither is in use nor follows from those that are."""
-        return lead_mixture(self.leads) @ self.mv
-
-    @property
-    def independent_leads(self) -> Float32s:
-        """I, II and V1-V6."""
-        return lead_mixture(self.leads)[INDEPENDENT_ROWS] @ self.mv
+    def zeroed_before(self, qrs_on: float) -> Self:
+        """The beat with the voltage just before QRS onset as zero."""
+        level = self.mv[:, round(qrs_on) - ZERO_SPAN_MS[0] : round(qrs_on) - ZERO_SPAN_MS[1]]
+        return replace(self, mv=self.mv - level.sum(axis=1, keepdims=True) / level.shape[1])
 
 
 @lru_cache(maxsize=256)
 def lead_mixture(leads: tuple[str, ...]) -> Float32s:
-    """The (12, len(leads)) matrix that gives the standard leads from these."""
+    """The (12, len(leads)) matrix that gives the standard leads from these; zero rows for those that do not follow."""
     mixture = np.array([[lead == standard for lead in leads] for standard in STANDARD_LEADS], np.float32)
     limb = [column for column, lead in enumerate(leads) if lead in LIMB_LEADS]
     if len(limb) == 2:

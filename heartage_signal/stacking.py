@@ -17,6 +17,7 @@ BEFORE_SHARE, BEFORE_MS = 0.6, (320, 480)
 AFTER_SHARE, AFTER_MS = 0.85, (400, 800)
 WINDOW_STEP_MS = 80
 KNOT_SEARCH_S = (0.15, 0.04)  # before the QRS centre: where the PR segment lies
+KNOT_COST_PER_S = 0.6  # of the QRS's top speed: 50 ms earlier must be 3% quieter
 MAX_KNOT_GAP_CYCLES = 3.5  # further apart, two knots say nothing about the wander between them
 # Noise is judged on the P and T waves: the QRS moves with breathing, and further out lie the neighbouring beats.
 NOISE_BEFORE_S, NOISE_QRS_S, NOISE_AFTER_SHARE = 0.24, 0.08, 0.55
@@ -37,6 +38,10 @@ class BeatStack:
     before_ms: int
     after_ms: int
 
+    def sample_at(self, ms: float) -> float:
+        """The position in a stacked beat of a millisecond of the averaged beat."""
+        return self.centre + (ms - self.before_ms) * self.fs / 1000
+
 
 def stack_beats(coarse: CoarseSignal, beats: Beats, quality: Quality) -> BeatStack:
     """Cut out the dominant beats, and subtract a cubic through their PR segments."""
@@ -48,7 +53,7 @@ def stack_beats(coarse: CoarseSignal, beats: Beats, quality: Quality) -> BeatSta
 
     positions = beats.positions[dominant]
     windows = cut_windows(coarse.mv, positions - centre, centre + after + 1)
-    knot = _quietest_sample(windows, *(centre - coarse.samples(seconds) for seconds in KNOT_SEARCH_S))
+    knot = _pr_segment(windows, centre, coarse.fs)
     levels = windows[:, :, knot].copy()
     mv = windows[chosen]
     wander = np.empty_like(mv)
@@ -91,9 +96,13 @@ def _choose_beats(
     raise UnmeasurableError(f"fewer than {MIN_BEATS} whole, undamaged beats share one shape")
 
 
-def _quietest_sample(windows: Float32s, start: int, stop: int) -> int:
-    mean = windows[:, :, start - 1 : stop + 2].sum(axis=0)
-    return start + int(np.square(mean[:, 2:] - mean[:, :-2]).sum(axis=0).argmin())
+def _pr_segment(windows: Float32s, centre: int, fs: float) -> int:
+    """The quietest sample before the QRS. The P wave's peak is quiet too, so later samples are preferred."""
+    start, stop = (centre - round(seconds * fs) for seconds in KNOT_SEARCH_S)
+    mean = windows[:, :, start - 1 : 2 * centre - stop].sum(axis=0)
+    speed = np.sqrt(np.square(mean[:, 2:] - mean[:, :-2]).sum(axis=0))
+    cost = speed[: stop - start + 1] - speed.max() * KNOT_COST_PER_S / fs * np.arange(stop - start + 1)
+    return start + int(cost.argmin())
 
 
 def _weighted_mean(stack: Float32s, weights: Floats) -> Float32s:

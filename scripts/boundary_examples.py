@@ -20,6 +20,7 @@ from heartage_signal.quality import assess_quality
 from heartage_signal.stacking import stack_beats
 
 SINUS_EXAMPLES = 1500  # of PTB-XL's, beside all of its records without a P wave
+SPIKE_SHARE = 0.04  # of beats get a pacing spike
 TYPICAL_MARKS_MS = np.array([-200.0, -90, -45, 45, 350])
 
 
@@ -35,6 +36,7 @@ class Example:
     qrs_ms: float  # where only durations are known
     qt_ms: float
     has_p: float  # 1, 0 or NaN
+    paced: bool
 
 
 def collect(data: Path) -> list[Example]:
@@ -43,13 +45,15 @@ def collect(data: Path) -> list[Example]:
     ptb = pd.concat([datasets.ptb(folder) for folder in sorted(data.glob("ptbdb*"))])
     xl = datasets.ptb_xl(data / "ptb-xl")
     no_p = xl.codes.map(lambda codes: bool(codes & {"AFIB", "AFLT"}))
-    sinus = xl[~no_p & xl.codes.map(lambda codes: bool(codes & {"SR", "STACH", "SBRAD"}) and "PACE" not in codes)]
+    paced = xl.codes.map(lambda codes: "PACE" in codes)
+    sinus = xl[~no_p & ~paced & xl.codes.map(lambda codes: bool(codes & {"SR", "STACH", "SBRAD"}))]
     sinus = sinus.sample(SINUS_EXAMPLES, random_state=0, weights=np.where(sinus.normal, 1, 3), replace=True)
     tables = {
         "ludb": ludb.assign(has_p=ludb.p_duration_ms.notna()),
         "muse": chapman.assign(has_p=chapman.rhythm.isin(["SR", "SB", "ST"])),
-        "ptb": ptb.assign(qrs_ms=np.nan, has_p=np.where(ptb.healthy, 1, np.nan)),
-        "ptb-xl": pd.concat([xl[no_p].assign(has_p=0), sinus.assign(has_p=1)]).assign(qrs_ms=np.nan, qt_ms=np.nan),
+        "ptb": ptb.assign(has_p=np.where(ptb.healthy, 1, np.nan)),
+        "ptb-xl": pd.concat([xl[no_p & ~paced].assign(has_p=0), sinus.assign(has_p=1)]),
+        "paced": xl[paced].assign(has_p=np.nan, paced=True),
     }
     examples = []
     for source, rows in tables.items():
@@ -61,14 +65,15 @@ def collect(data: Path) -> list[Example]:
                 except RecordingError:
                     continue
                 marks_ms = np.full(len(BOUNDARIES), np.nan) if marks is None else _relative_marks(marks, times_ms)
-                labels = marks_ms, row.qrs_ms, row.qt_ms, float(row.has_p)
+                durations = (getattr(row, name, np.nan) for name in ("qrs_ms", "qt_ms"))
+                labels = marks_ms, *durations, float(row.has_p), getattr(row, "paced", False)
                 examples.append(Example(source, row.Index, row.subject, copy, beat, rr_ms, *labels))
     return examples
 
 
 def _copies(recording: Recording, source: str, noise: dict, rng: np.random.Generator) -> Iterator[tuple[str, Recording]]:
     yield "original", recording
-    if source == "ptb-xl":
+    if source in ("ptb-xl", "paced"):
         return
     if source == "ludb":  # its headers scale each lead to 1 mV, but its counts are about microvolts
         recording = replace(recording, mv_per_count=np.full(len(recording.leads), 1e-3))
@@ -93,9 +98,9 @@ def _relative_marks(marks: pd.DataFrame, times_ms: np.ndarray) -> np.ndarray:
     return lags[lags.peak.abs() < 80][list(BOUNDARIES)].median().to_numpy()
 
 
-def vary(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Traces, marks and valid steps of a plausible other beat: its segments stretched and scaled, its leads remixed."""
-    steps = to_steps(example.beat.mv)
+def vary(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
+    """Traces, marks, valid steps and findings (P wave, pacing) of a plausible other beat: its segments stretched and scaled, its leads remixed."""
+    steps = to_steps(example.beat)
     leads, length = steps.shape
     old_ms = np.arange(length) * STEP_MS + (STEP_MS - 1) / 2 - example.beat.centre
     marks = np.where(np.isnan(example.marks_ms), TYPICAL_MARKS_MS, example.marks_ms)
@@ -119,8 +124,14 @@ def vary(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, np.nda
         noise = smooth(rng.standard_normal(steps.shape, np.float32), gaussian_taps(np.exp(rng.uniform(-1, 2.5))))
         steps += noise / noise.std() * 0.004 * np.exp(rng.normal(0, 0.7, (len(steps), 1)))
 
+    marks_ms, findings = np.interp(example.marks_ms, knots, moved), [example.has_p, example.paced]
+    if rng.random() < SPIKE_SHARE and np.isfinite(at_ms := marks_ms[rng.choice([0, 2, 2])] - rng.uniform(0, 15)):
+        spike = np.sinc((old_ms - at_ms) / rng.choice([4, 4, 10])) * np.exp(-0.5 * ((old_ms - at_ms) / 25) ** 2)
+        steps += np.outer(rng.normal(size=len(steps)), spike) * abs(steps).max() * np.exp(rng.uniform(-3.2, -0.7))
+        marks_ms, findings = marks_ms * np.nan, [np.nan, True]
+
     centre = example.beat.centre // STEP_MS
     traces = spatial_traces(np.ascontiguousarray(steps, np.float32), centre, example.rr_ms * pace)
     valid = np.zeros(LENGTH, bool)
     valid[CENTRE - centre :][:length] = True
-    return traces, CENTRE + (np.interp(example.marks_ms, knots, moved) - (STEP_MS - 1) / 2) / STEP_MS, valid
+    return traces, CENTRE + (marks_ms - (STEP_MS - 1) / 2) / STEP_MS, valid, np.array(findings, np.float32)

@@ -1,7 +1,7 @@
 """Train the boundary network and write its weights, or cross-validate the training by subject.
 
 A first network learns LUDB's marks. It places the durations of GE MUSE and of PTB's referees on their
-beats, and tells how LUDB's and PTB's conventions differ from MUSE's. The final one learns all three at MUSE's level.
+beats, model-labels those beats' P waves, and tells how LUDB's and PTB's conventions differ from MUSE's. The final one learns all three at MUSE's level.
 """
 
 import argparse
@@ -20,7 +20,8 @@ from heartage_signal.delineation.network import BOUNDARIES, CHANNELS, DILATIONS,
 from heartage_signal.delineation.traces import LENGTH, TRACES
 from scripts.boundary_examples import Example, collect, vary
 
-BATCH = {"ludb": 12, "muse": 14, "ptb": 2, "ptb-xl": 4}
+BATCH = {"ludb": 8, "muse": 17, "ptb": 2, "ptb-xl": 6, "paced": 1}
+FIRST_STEPS, STEPS = 1200, 5000  # longer training learns LUDB's 100 records by heart
 MARK_BLUR_STEPS = torch.tensor([1.0, 1.0, 0.6, 0.8, 1.2])[:, None]
 SPANS = [[BOUNDARIES.index(end) for end in ends] for ends in datasets.INTERVALS.values()]
 
@@ -30,7 +31,7 @@ class TrainableNetwork(nn.Module):
         super().__init__()
         self.stem = nn.Conv1d(TRACES, CHANNELS, 1)
         self.blocks = nn.ModuleList(nn.Conv1d(CHANNELS, CHANNELS, 3, padding=d, dilation=d) for d in DILATIONS.tolist())
-        self.head = nn.Conv1d(CHANNELS, len(BOUNDARIES) + 1, 1)
+        self.head = nn.Conv1d(CHANNELS, len(BOUNDARIES) + 2, 1)
 
     def forward(self, traces: torch.Tensor) -> torch.Tensor:
         state = self.stem(traces).relu()
@@ -45,28 +46,28 @@ class TrainableNetwork(nn.Module):
         return Network(matrix(self.stem), np.array([matrix(block) for block in self.blocks]), matrix(self.head))
 
 
-def loss(scores: torch.Tensor, marks: torch.Tensor, valid: torch.Tensor, has_p: torch.Tensor) -> torch.Tensor:
-    """Cross-entropy against blurred marks, absolute error of the intervals, and the P wave's presence."""
+def loss(scores: torch.Tensor, marks: torch.Tensor, valid: torch.Tensor, findings: torch.Tensor) -> torch.Tensor:
+    """Cross-entropy against blurred marks, absolute error of the intervals, and the two findings."""
     scores, grid = scores.masked_fill(~valid[:, None], -50), torch.arange(LENGTH)
     known, marks = marks.isfinite(), marks.nan_to_num()
-    belief = scores[:, :-1].log_softmax(2)
+    belief = scores[:, :-2].log_softmax(2)
     target = (-0.5 * ((grid - marks[..., None]) / MARK_BLUR_STEPS).square().clamp(max=60)).softmax(2)
     placing = (-(target * belief).sum(2) * known).sum()
     error = (belief.exp() * grid).sum(2) - marks
     lengths = sum(((error[:, b] - error[:, a]).abs().clamp(max=10) * (known[:, a] & known[:, b])).sum() for a, b in SPANS)
-    presence = nn.functional.binary_cross_entropy_with_logits(scores[:, -1].amax(1), has_p.nan_to_num(), reduction="none")
-    return (placing + 0.5 * lengths + 2 * (presence * has_p.isfinite()).sum()) / len(scores)
+    presence = nn.functional.binary_cross_entropy_with_logits(scores[:, -2:].amax(2), findings.nan_to_num(), reduction="none")
+    return (placing + 0.5 * lengths + 2 * (presence * findings.isfinite()).sum()) / len(scores)
 
 
 def optimise(model: TrainableNetwork, examples: list[Example], steps: int, rng: np.random.Generator) -> Network:
     pools = {source: [e for e in examples if e.source == source] for source in BATCH}
-    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 1e-2, total_steps=steps, pct_start=0.1)
+    optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
         batch = [pool[i] for source, pool in pools.items() if pool for i in rng.integers(len(pool), size=BATCH[source])]
-        traces, marks, valid = (torch.from_numpy(np.array(part)) for part in zip(*(vary(e, rng) for e in batch), strict=True))
+        traces, marks, valid, findings = (torch.from_numpy(np.array(part)) for part in zip(*(vary(e, rng) for e in batch), strict=True))
         optimiser.zero_grad()
-        loss(model(traces), marks.float(), valid, torch.tensor([e.has_p for e in batch])).backward()
+        loss(model(traces), marks.float(), valid, findings).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5)
         optimiser.step()
         schedule.step()
@@ -80,15 +81,15 @@ def measure(network: Network, examples: list[Example]) -> pd.DataFrame:
         marks = {name: getattr(waves, name) - example.beat.centre for name in BOUNDARIES}
         lengths = {name: marks[last] - marks[first] for name, (first, last) in datasets.INTERVALS.items()}
         known = {name: getattr(example, name) for name in ("source", "record", "copy", "has_p")}
-        rows.append(known | marks | lengths | {"true_qrs_ms": example.qrs_ms, "true_qt_ms": example.qt_ms, "p_evidence": waves.p_evidence})
+        rows.append(known | marks | lengths | {"true_qrs_ms": example.qrs_ms, "true_qt_ms": example.qt_ms, "p_evidence": waves.p_evidence, "pacing_evidence": waves.pacing_evidence})
     return pd.DataFrame(rows)
 
 
 def at_muse_level(examples: list[Example], first: Network) -> list[Example]:
     found = measure(first, examples)
     qrs_excess, qt_excess = ((found[n] - found[f"true_{n}"]).groupby(found.source).median() for n in ("qrs_ms", "qt_ms"))
-    inward = qrs_excess["muse"] / 2  # LUDB's outermost marks; we take its P wave to be as much too wide
-    ludb_shift = np.array([inward, -inward, inward, -inward, inward - qt_excess["muse"]])
+    inward = qrs_excess["muse"] / 2  # LUDB's outermost marks. The P onset moves with the QRS onset, which keeps PR
+    ludb_shift = np.array([inward, 0, inward, -inward, inward - qt_excess["muse"]])
     labelled = []
     for example, row in zip(examples, found.itertuples(), strict=True):
         marks, onset = example.marks_ms + ludb_shift, row.qrs_on + inward
@@ -97,6 +98,8 @@ def at_muse_level(examples: list[Example], first: Network) -> list[Example]:
             marks[2:] = onset, onset + example.qrs_ms, onset + example.qt_ms
         elif example.source == "ptb":
             marks[2], marks[4] = onset, onset + example.qt_ms + qt_excess["ptb"] - qt_excess["muse"]
+        if example.source != "ludb" and example.has_p == 1 and row.p_evidence > 0:
+            marks[:2] = np.array([row.p_on, row.p_off]) + ludb_shift[:2]
         labelled.append(replace(example, marks_ms=marks))
     return labelled
 
@@ -106,7 +109,7 @@ def train(examples: list[Example], steps: int) -> Network:
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     model, rng = TrainableNetwork(), np.random.default_rng(0)
-    first = optimise(model, [example for example in examples if example.source == "ludb"], steps // 5, rng)
+    first = optimise(model, [example for example in examples if example.source == "ludb"], FIRST_STEPS, rng)
     return optimise(model, at_muse_level(examples, first), steps, rng)
 
 
@@ -137,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="folder with ludb, chapman, ptbdb, ptb-xl and noise")
     parser.add_argument("--cross-validate", type=Path, metavar="CSV", help="write held-out marks here, and no weights")
-    parser.add_argument("--steps", type=int, default=12_000)
+    parser.add_argument("--steps", type=int, default=STEPS)
     options = parser.parse_args()
     examples = collect(options.data)
     if options.cross_validate:

@@ -1,6 +1,7 @@
 """Stage 3: the beats of a recording, each with a precise time and a class."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +44,10 @@ class Beats:
     rr_ms: Floats  # the interval that ends at the beat; NaN for the first beat and after a gap
     nn: Flags  # that interval lies between two normal beats
     typical_rr_ms: float
+
+    def without_schedule(self) -> Self:
+        """The same beats in a rhythm that sets no time for them, so that none is premature."""
+        return replace(self, classes=np.where(self.classes == PREMATURE, NORMAL, self.classes).astype(np.uint8))
 
 
 def find_beats(recording: Recording, quality: Quality, coarse: CoarseSignal) -> Beats:

@@ -24,6 +24,7 @@ class WaveBoundaries:
     t_off: float
     doubt_ms: tuple[float, ...]  # for each of the five, the interquartile range of the network's belief
     p_evidence: float  # log odds that one P wave precedes each QRS
+    pacing_evidence: float  # and that a pacing spike does
 
     @property
     def p(self) -> slice:
@@ -41,11 +42,11 @@ class WaveBoundaries:
 
 def delineate(beat: AverageBeat, rr_ms: float, network: Network | None = None) -> WaveBoundaries:
     """Each boundary is the median of the network's belief about it."""
-    steps, centre = to_steps(beat.mv), beat.centre // STEP_MS
+    steps, centre = to_steps(beat), beat.centre // STEP_MS
     scores = (network or shipped_network()).scores(spatial_traces(steps, centre, rr_ms))
     first = CENTRE - centre
     scores = scores[:, first + EDGE_STEPS : first + steps.shape[1] - EDGE_STEPS]
-    low, middle, high = ((quartiles(scores[:-1]) + EDGE_STEPS) * STEP_MS + (STEP_MS - 1) / 2).T.tolist()
+    low, middle, high = ((quartiles(scores[:-2]) + EDGE_STEPS) * STEP_MS + (STEP_MS - 1) / 2).T.tolist()
     p_on, p_off, qrs_on, qrs_off, t_off = middle
     qrs_on = min(max(qrs_on, 2 * MIN_P_MS), beat.centre)
     qrs_off = min(max(qrs_off, qrs_on + MIN_QRS_MS), beat.mv.shape[1] - MIN_JT_MS - 1)
@@ -57,5 +58,6 @@ def delineate(beat: AverageBeat, rr_ms: float, network: Network | None = None) -
         qrs_off=qrs_off,
         t_off=max(t_off, qrs_off + MIN_JT_MS),
         doubt_ms=tuple(b - a for a, b in zip(low, high, strict=True)),
-        p_evidence=float(scores[-1].max()),
+        p_evidence=float(scores[-2].max()),
+        pacing_evidence=float(scores[-1].max()),
     )

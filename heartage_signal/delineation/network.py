@@ -24,10 +24,10 @@ class Network:
 
     stem: Float32s  # (CHANNELS, traces + 1)
     blocks: Float32s  # (block, CHANNELS, 3 CHANNELS + 1): residual layers over the steps before, at and after
-    head: Float32s  # (boundaries + 1, CHANNELS + 1); the last row scores that a P wave is there at all
+    head: Float32s  # (boundaries + 2, CHANNELS + 1); the last two rows score that a P wave, or a pacing spike, is there
 
     def scores(self, traces: Float32s) -> Float32s:
-        """Logits (boundaries + 1, step)."""
+        """Logits (boundaries + 2, step)."""
         length, margin = traces.shape[1], int(DILATIONS[-2])
         scores = np.empty((len(self.head), length), np.float32)
         state = np.zeros((CHANNELS, length + 2 * margin), np.float32)

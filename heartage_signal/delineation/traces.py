@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from heartage_signal.averaging import AverageBeat
 from heartage_signal.compiled import Float32s, kernel
 from heartage_signal.interpolation import gaussian_taps, smooth
 
@@ -12,12 +13,18 @@ BLURS_MS = (4, 10, 20)  # the scales of QRS, P and T
 _BLUR_TAPS = [gaussian_taps(ms / STEP_MS) for ms in BLURS_MS]
 # Below these, as shares of the QRS size (per step for slopes), differences mean nothing.
 FAST_FLOOR, SLOW_FLOOR, LEVEL_FLOOR = 6e-4, 2e-4, 5e-3
+NOISIER, QUIET_MV = 2.0, 0.003  # times the typical lead's noise; noise that never matters
 QRS_REACH, TURN_LAG = 15, 3  # steps
 
 
-def to_steps(mv: Float32s) -> Float32s:
-    """A (lead, millisecond) beat on the network's grid. Step i is centred on millisecond 4 i + 1.5."""
-    return (mv[:, 0::4] + mv[:, 1::4] + mv[:, 2::4] + mv[:, 3::4]) * np.float32(0.25)
+def to_steps(beat: AverageBeat) -> Float32s:
+    """The beat on the network's grid, with a lead that is much noisier than the rest turned down.
+
+    Step i is centred on millisecond 4 i + 1.5.
+    """
+    noise = beat.noise_mv + QUIET_MV
+    gains = np.minimum(NOISIER * np.sort(noise)[len(noise) // 2] / noise, 1) / STEP_MS
+    return (beat.mv[:, 0::4] + beat.mv[:, 1::4] + beat.mv[:, 2::4] + beat.mv[:, 3::4]) * gains.astype(np.float32)[:, None]
 
 
 def spatial_traces(steps: Float32s, centre: int, rr_ms: float) -> Float32s:

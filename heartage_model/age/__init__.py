@@ -1,0 +1,1 @@
+"""The Bayesian heart-age model. It sees only named numbers."""

@@ -1,0 +1,105 @@
+"""Three logistic screens: is there no sinus P wave, is the heart paced, are the arm electrodes swapped?
+
+`scripts/fit_screens.py` fits them and writes `screens.json`. They decide what may be measured, and are no diagnosis.
+"""
+
+import json
+import math
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from heartage_signal.averaging import AverageBeat, lead_mixture
+from heartage_signal.beats import PREMATURE, Beats
+from heartage_signal.beats.timing import middle
+from heartage_signal.compiled import Float32s, Floats, kernel
+from heartage_signal.delineation import WaveBoundaries
+from heartage_signal.leads import STANDARD_LEADS
+from heartage_signal.stacking import BeatStack
+
+SCREENS_FILE = Path(__file__).with_name("screens.json")
+ATRIAL_MS = (260, 20)  # before QRS onset
+STEADY = 0.02  # rhythms that are more regular than this count alike
+MAX_LOG_ODDS = 8.0  # so that no one sign decides alone
+SPIKE_AFTER_ONSET_MS = 12
+_SWAP_ROWS = [STANDARD_LEADS.index(lead) for lead in ("I", "aVF", "V5", "V6")]
+_TINY = 1e-12
+
+Signs = dict[str, float]
+
+
+@cache
+def _screens() -> dict[str, Signs]:
+    return dict(json.loads(SCREENS_FILE.read_text(encoding="utf-8"))["screens"])
+
+
+def is_positive(screen: str, signs: Signs) -> bool:
+    weights = _screens()[screen]
+    return weights["intercept"] + sum(weights[name] * value for name, value in signs.items()) > 0
+
+
+def irregularity(beats: Beats) -> float:
+    """The typical relative change of RR between dominant beats. Over one or two beats, so that bigeminy is regular."""
+    dominant = beats.classes <= PREMATURE
+    rr = np.where(dominant[1:] & dominant[:-1], beats.rr_ms[1:], np.nan)
+    changes = [change for lag in (1, 2) if (change := middle(abs(rr[lag:] - rr[:-lag]))) == change]
+    return min(changes, default=0.0) / beats.typical_rr_ms
+
+
+def rhythm_signs(beats: Beats, stack: BeatStack, waves: WaveBoundaries, irregularity: float) -> Signs:
+    first, last = (max(round(stack.sample_at(waves.qrs_on - ms)), 0) for ms in ATRIAL_MS)
+    return {
+        "p_evidence": _limited(waves.p_evidence),
+        "irregularity": math.log(irregularity + STEADY),
+        "atrial_coherence": _coherence(stack.mv, stack.template, stack.weights, first, last),
+        "rate": math.log(1000 / beats.typical_rr_ms),
+    }
+
+
+def pacing_signs(beat: AverageBeat, waves: WaveBoundaries, irregularity: float) -> Signs:
+    """A spike is sharper than the QRS that follows it; a paced QRS is wide and comes like clockwork."""
+    mv, split = beat.mv[:, : waves.qrs.stop], waves.qrs.start + SPIKE_AFTER_ONSET_MS
+    bends = np.square(mv[:, 4:] + mv[:, :-4] - 2 * mv[:, 2:-2]).sum(axis=0)
+    before, inside = bends[max(split - ATRIAL_MS[0], 0) : split].max(), bends[split:].max()
+    return {
+        "pacing_evidence": _limited(waves.pacing_evidence),
+        "spike": min(max(math.log((before + _TINY) / (inside + _TINY)), -2.0), 2.0),
+        "qrs_width": math.log(min(max(waves.qrs_off - waves.qrs_on, 100), 180) / 100),
+        "clockwork": math.log(min(irregularity, STEADY) + STEADY / 20),
+    }
+
+
+def swap_signs(beat: AverageBeat, waves: WaveBoundaries, has_p: bool) -> Signs:
+    """Lead I mirrors V5 and V6 and has an inverted P wave. Every sign changes sign with a swap."""
+    leads = lead_mixture(beat.leads)[_SWAP_ROWS] @ beat.mv
+    signs = {}
+    for name, span in (("p", waves.p), ("qrs", waves.qrs), ("t", waves.t)):
+        wave = leads[:, span] - leads[:, span.start, None] / 2 if name == "p" else leads[:, span]
+        (one, _, v5, v6), (_, foot, *_), (*_, v5_power, _), (*_, v6_power) = (wave @ wave.T).tolist()
+        frontal, present = math.sqrt(one + foot) + _TINY, has_p or name != "p"
+        signs[f"{name}_like_v5"] = present * v5 / (frontal * math.sqrt(v5_power) + _TINY)
+        signs[f"{name}_like_v6"] = present * v6 / (frontal * math.sqrt(v6_power) + _TINY)
+        signs[f"{name}_leftward"] = present * float(wave[0].sum()) / (frontal * math.sqrt(wave.shape[1]))
+    return signs
+
+
+def _limited(log_odds: float) -> float:
+    return min(max(log_odds, -MAX_LOG_ODDS), MAX_LOG_ODDS)
+
+
+@kernel
+def _coherence(mv: Float32s, template: Float32s, weights: Floats, first: int, last: int) -> float:
+    """How much of the slope before each QRS is the same in every beat, in the typical lead: near 0 to 1."""
+    chance, total = 0.0, 0.0
+    for weight in weights:
+        chance += weight * weight
+    for lead in range(len(template)):
+        shared, own = 0.0, _TINY
+        for i in range(first, last - 1):
+            shared += (template[lead, i + 2] - template[lead, i]) ** 2
+        for beat in range(len(mv)):
+            for i in range(first, last - 1):
+                own += weights[beat] * (mv[beat, lead, i + 2] - mv[beat, lead, i]) ** 2
+        total += (shared / own - chance) / (1 - chance)
+    return total / len(template)
