@@ -9,6 +9,7 @@ import pandas as pd
 import wfdb
 from scipy.signal import resample_poly
 
+from heartage_model.app.cohort import extract_cohort
 from heartage_signal import Recording
 from heartage_signal.leads import STANDARD_LEADS
 
@@ -112,6 +113,11 @@ def ptb_xl(folder: Path, column: str = "filename_lr") -> pd.DataFrame:
         diseased=[bool(some & disease) and not some & (_NO_SINUS_CODES | {"NORM"}) for some in codes],
     )
     return _at_hand(rows, folder)
+
+
+def measure(rows: pd.DataFrame) -> pd.DataFrame:
+    """Our measures of each record, with the same index."""
+    return extract_cohort(rows.path).set_index(rows.index)
 
 
 def real_noise(folder: Path) -> dict[str, np.ndarray]:

@@ -10,6 +10,7 @@ from heartage_signal.measures import (
     intervals,
     qt_variability,
     rr_variability,
+    shape,
     t_complexity,
     vectors,
 )
@@ -28,6 +29,9 @@ FAMILIES: tuple[Family, ...] = (
     amplitudes.FAMILY,
     hf_qrs.PER_LEAD,
     extended_hrv.FAMILY,
+    shape.P_WAVE,
+    shape.QRS,
+    shape.T_WAVE,
 )
 MEASURES: dict[str, Measure] = {measure.name: measure for family in FAMILIES for measure in family.measures}
 

@@ -5,6 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 from numpy.typing import NDArray
 
 Float32s = NDArray[np.float32]
@@ -26,3 +27,18 @@ def kernel(function: _Function) -> _Function:
         return cast(_Function, numba.njit(function, cache=True, **_OPTIONS))
     except RuntimeError:
         return cast(_Function, numba.njit(function, **_OPTIONS))
+
+
+def on_first_compilation(callback: Callable[[], None]) -> None:
+    """Call back once if a kernel has to be compiled, rather than loaded from the cache."""
+    pending = [callback]
+
+    class Listener(event.Listener):
+        def on_start(self, _: Any) -> None:
+            while pending:
+                pending.pop()()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Listener())

@@ -7,3 +7,7 @@ class RecordingError(ValueError):
 
 class UnmeasurableError(RecordingError):
     """A readable recording that holds no heartbeats to measure."""
+
+
+class SheetError(RecordingError):
+    """Delimited text or a spreadsheet that cannot be read as rows of cells."""

@@ -22,7 +22,7 @@ MAX_KNOT_GAP_CYCLES = 3.5  # further apart, two knots say nothing about the wand
 # Noise is judged on the P and T waves: the QRS moves with breathing, and further out lie the neighbouring beats.
 NOISE_BEFORE_S, NOISE_QRS_S, NOISE_AFTER_SHARE = 0.24, 0.08, 0.55
 NOISE_FLOOR_MV = 0.004  # differences between beats that are quieter than this do not matter
-FULL_WEIGHT_POWER, MAX_POWER = 2.0, 12.0  # times the median beat's noise power
+FULL_WEIGHT_POWER, MAX_POWER = 1.5, 12.0  # times the median beat's noise power
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +115,7 @@ def _weigh_beats(mv: Float32s, judged: Float32s) -> tuple[Floats, Float32s, Floa
     for _ in range(2):
         _residual_power(mv, _weighted_mean(mv, weights), judged, power)
         usual = np.sort(power, axis=0)[(len(mv) - 1) // 2] + NOISE_FLOOR_MV**2
-        excess = power @ (1 / (usual * len(usual)))
+        excess = power @ (0.5 / (usual * len(usual)) + 0.5 / usual.sum())  # in each lead's own terms, and in mV
         excess /= max(np.partition(excess, MIN_BEATS - 1)[MIN_BEATS - 1], 1)
         weights = (FULL_WEIGHT_POWER / np.maximum(excess, FULL_WEIGHT_POWER)) ** 2 * (excess < MAX_POWER)
         weights /= weights.sum()

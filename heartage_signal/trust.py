@@ -73,9 +73,11 @@ def assess_trust(
         "wrong_gain": "scale" in doubts or "proportions" in doubts,
         rhythm: rhythm != "sinus",
         "lead_fault": any(lead in faults for lead in INDEPENDENT_LEADS),
-        "noise": bool(doubts),
+        "noise": not doubts.keys() <= {"p_wave"},
     }
     notes = [f"{lead} is {fault}, and was derived from the other limb leads" for lead, fault in damage.items() if lead not in faults]
+    if len(beat.leads) < len(INDEPENDENT_LEADS):
+        notes.append(f"boundaries rest on {len(beat.leads)} of the {len(INDEPENDENT_LEADS)} independent leads")
     if lost_s := np.count_nonzero(quality.spoiled) * quality.block_samples / recording.fs:
         notes.append(f"left out {lost_s:.1f} s of missing, flat or clipped signal")
     return Trust(rhythm, doubts, faults, next((name for name, found in blocks.items() if found), ""), tuple(notes))

@@ -7,7 +7,7 @@ import numpy as np
 from heartage_signal.compiled import Float32s, Floats, kernel
 from heartage_signal.stacking import BeatStack
 
-MAX_DIRECTION_ERROR_DEG = 14.0  # standard error; a stricter limit would cost more than 3% of normal ECGs an axis
+MAX_DIRECTION_ERROR_DEG = 15.0  # standard error; a stricter limit would cost more than 3% of normal ECGs an axis
 
 
 def has_direction(stack: BeatStack, mixture: Float32s, span: slice, *, above_chord: bool = False) -> bool:
@@ -34,7 +34,7 @@ def _samples(stack: BeatStack, span: slice) -> tuple[int, int]:
 def _direction_error(
     mv: Float32s, weights: Floats, mixture: Float32s, first: int, last: int, above_chord: bool, areas: Floats
 ) -> float:
-    """Radians: the standard error of the mean area across its own direction, over its length."""
+    """Radians: the standard error of the mean area in a direction across its own, over its length."""
     mean, axes = areas[-1], len(mixture)
     for beat in range(len(mv)):
         for lead in range(mv.shape[1]):
@@ -52,4 +52,4 @@ def _direction_error(
         for axis in range(axes):
             along, whole = along + areas[beat, axis] * mean[axis], whole + areas[beat, axis] ** 2
         across, share = across + weights[beat] * (whole - along**2 / power), share + weights[beat] ** 2
-    return np.sqrt(max(across, 0.0) * share / (1 - share) / power)
+    return np.sqrt(max(across, 0.0) * share / (1 - share) / (axes - 1) / power)

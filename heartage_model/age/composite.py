@@ -12,7 +12,7 @@ Positive = Annotated[float, Meta(gt=0)]
 Quadratics = dict[Sex, tuple[float, float, float]]
 
 
-class Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+class Part(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """A piece of the model file. A misspelt field is an error, not a default."""
 
 
@@ -24,7 +24,7 @@ def transformed(values: Floats, transform: Transform) -> Floats:
     return values if transform == "identity" else getattr(np, transform)(np.where(values > 0, values, np.nan))
 
 
-class Term(Part):
+class Term(Part, kw_only=True):
     """`weight` times the transformed measure, or the line through (`knots`, `values`), level beyond its ends."""
 
     measure: str
@@ -53,7 +53,7 @@ class Term(Part):
         return values if self.if_missing is None else np.where(np.isnan(inputs), self.if_missing, values)
 
 
-class Compression(Part):
+class Compression(Part, kw_only=True):
     """Above `start`, the sum grows only as `scale` asinh(excess / `scale`): gross disease gives no absurd age."""
 
     start: float
@@ -66,7 +66,7 @@ class Compression(Part):
         return np.where(value > self.start, self.start + self.scale * np.sinh((value - self.start) / self.scale), value)
 
 
-class Composite(Part):
+class Composite(Part, kw_only=True):
     name: str
     terms: Annotated[tuple[Term, ...], Meta(min_length=1, max_length=10_000)]
     intercept: float = 0.0

@@ -8,7 +8,7 @@ from heartage_model.age.composite import Part, Positive, Transform, transformed
 MAX_DEVIATIONS = 4.0  # an input further from the healthy mean counts as this far
 
 
-class Input(Part):
+class Input(Part, kw_only=True):
     measure: str
     transform: Transform = "identity"
     mean: float
@@ -16,7 +16,7 @@ class Input(Part):
     optional: bool = False  # taken at its mean when withheld
 
 
-class EcgAgeModel(Part):
+class EcgAgeModel(Part, kw_only=True):
     inputs: tuple[Input, ...]
     hidden: tuple[tuple[float, ...], ...]  # per unit: a weight for each input, one for being female, and the bias
     output: tuple[float, ...]  # years per unit, and the bias

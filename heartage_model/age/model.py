@@ -24,7 +24,7 @@ SHIPPED_FILE = Path(__file__).with_name("shipped_model.json")
 SIGNIFICANT_DIGITS = 7
 
 
-class Likelihood(Part):
+class Likelihood(Part, kw_only=True):
     """y ~ N(B [1, x, x²] + θ (a - x), Λ) for body age x and heart age a; one row per composite."""
 
     trend: dict[Sex, tuple[tuple[float, float, float], ...]]  # B
@@ -42,7 +42,7 @@ class Likelihood(Part):
             raise ValueError("repeat_covariance must be symmetric and positive definite")
 
 
-class Model(Part):
+class Model(Part, kw_only=True):
     format_version: int
     measures_version: int
     description: str = ""

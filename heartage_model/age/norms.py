@@ -11,7 +11,7 @@ AGE_BLUR_YEARS = 8.0
 MIN_PEOPLE = 30  # effective, near each age
 
 
-class Norm(Part):
+class Norm(Part, kw_only=True):
     ages: tuple[float, ...]
     quantiles: tuple[tuple[float, ...], ...]  # for each age, at `PERCENTS`
 

@@ -3,13 +3,18 @@
 import math
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import date
+from datetime import date, datetime
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from heartage_signal.errors import RecordingError
 from heartage_signal.leads import standard_name
-from heartage_signal.recording import Sex
+from heartage_signal.recording import Recording, Sex
 
 MAX_AGE_YEARS = 120
 WHOLE_READ_S = 600.0  # a longer recording stays on disk, and is read a window at a time
@@ -81,3 +86,49 @@ def reading(what: str, *, quote: bool = True) -> Iterator[None]:
     except Exception as error:
         detail = f" ({str(error).splitlines()[0][:160]})" if quote and str(error) else ""
         raise RecordingError(f"{what} is damaged or not valid{detail}") from (error if quote else None)
+
+
+def check_size(path: Path, limit_mib: int) -> None:
+    if path.stat().st_size > limit_mib << 20:
+        raise RecordingError(f"the file is larger than the limit of {limit_mib} MiB for its format")
+
+
+def parse_date(text: str | None, pattern: str) -> date | None:
+    try:
+        return datetime.strptime((text or "").strip(), pattern).date()
+    except ValueError:
+        return None
+
+
+def parse_number(text: object) -> float | None:
+    """A finite number, or None for a field that is absent or garbled."""
+    try:
+        return number if math.isfinite(number := float(str(text))) else None
+    except ValueError:
+        return None
+
+
+def stated_age(value: object, unit: str | None) -> float | None:
+    """Years from an age in years (also `a`), months, weeks or days."""
+    number, per_year = parse_number(value), {"y": 1, "a": 1, "m": 12, "w": 52.18, "d": 365.25}.get((unit or "y")[0].lower())
+    return None if number is None or per_year is None else plausible_age(number / per_year)
+
+
+def from_channels(
+    labels: Sequence[str], fs: float, channel: Callable[[int], tuple[NDArray[Any], float, float]], **fields: Any
+) -> Recording:
+    """A recording from a format whose channels come one by one, as (counts, mV per count, mV at count 0)."""
+    channels, _ = choose_channels(labels, [fs] * len(labels))
+    values, gains, offsets = zip(*map(channel, channels), strict=True)
+    if len({len(one) for one in values}) > 1:
+        raise RecordingError("its leads differ in length; a simultaneous rhythm strip of all leads is needed")
+    if not all(math.isfinite(gain) and gain for gain in gains) or not np.isfinite(offsets).all():
+        raise RecordingError("a lead's voltage scale is zero or not a number")
+    return Recording.from_counts(
+        np.column_stack(values),
+        fs=fs,
+        leads=tuple(channels.values()),
+        mv_per_count=np.array(gains, float),
+        zero_count=-np.array(offsets, float) / gains,
+        **fields,
+    )

@@ -20,7 +20,7 @@ _FLAC_FORMATS = ("508", "516", "524")
 _WIDE_FORMATS = ("8", "24", "32", "524")  # their values may not fit 16 bits
 
 
-def read_wfdb(path: Path) -> Recording:
+def read(path: Path) -> Recording:
     """Read the ECG leads of a record; other channels, and their files, are not touched."""
     header = read_header(path)
     segments = _segment_headers(header)

@@ -29,6 +29,7 @@ def frequency_domain(analysis: Analysis) -> Values:
 
 
 _SHORT = Needs(seconds=8, intervals=4, conditions=("sinus", "beats"))
+_LONG = Needs(seconds=LONG_S, intervals=LONG_BEATS, conditions=("sinus", "beats"))
 TIME_DOMAIN = Family("RR variability", time_domain, (
     Measure("sdnn_ms", "SDNN", "ms", "Standard deviation of the NN intervals; grows with the recording's length", _SHORT),
     Measure("rmssd_ms", "RMSSD", "ms", "RMS difference of adjacent NN intervals", _SHORT),
@@ -36,10 +37,10 @@ TIME_DOMAIN = Family("RR variability", time_domain, (
 FREQUENCY_DOMAIN = Family("RR spectrum", frequency_domain, (
     Measure(
         "hf_power_ms2", "HF power", "ms²", "Lomb periodogram of the NN intervals, integrated over 0.15-0.40 Hz",
-        Needs(seconds=LONG_S, intervals=LONG_BEATS, conditions=("sinus", "beats")), "HFP",
+        _LONG, "HFP",
     ),
     Measure(
         "lf_power_ms2", "LF power", "ms²", "The same over 0.04-0.15 Hz",
-        Needs(seconds=100, intervals=LONG_BEATS, conditions=("sinus", "beats")),  # four cycles of its slowest rhythm
+        _LONG,
     ),
 ))  # fmt: skip
