@@ -68,7 +68,7 @@ class Analysis:
     def qt_series(self, lead: str = "II") -> Floats:
         """Every beat's QT in ms; NaN where the beat was not matched, or the lead or the T wave cannot be trusted."""
         qt_ms = np.full(len(self.beats.classes), np.nan)
-        if lead not in self.trust.lead_faults and "t_wave" not in self.trust.doubts:
+        if lead not in self.trust.lead_faults and "t_end" not in self.trust.doubts:
             qt_ms[self.stack.rows] = self.waves.t_off - self.waves.qrs_on + self.t_shifts(lead).ms
         return qt_ms
 

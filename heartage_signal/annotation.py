@@ -111,7 +111,7 @@ def _boundaries(analysis: Analysis) -> list[_Mark]:
         add(P_WAVE, shifts, (waves.p_on, "("), (peak, "p"), (waves.p_off, ")"))
     if "qrs" not in doubts:
         add(QRS, np.where(beats.classes <= PREMATURE, 0.0, np.nan), (waves.qrs_on, "("), (waves.qrs_off, ")"))
-    if "qrs" not in doubts and "t_wave" not in doubts:
+    if "qrs" not in doubts and "t_end" not in doubts:
         lead, peak = _clearest_view(analysis, slice((2 * waves.t.start + waves.t.stop) // 3, waves.t.stop))
         add(T_WAVE, of_all_beats(t_wave_shifts(stack, lead, waves.qrs_off, waves.t_off).ms), (peak, "t"), (waves.t_off, ")"))
     return marks

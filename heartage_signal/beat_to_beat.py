@@ -4,6 +4,7 @@ Marking every beat on its own would add several times more jitter than QT has va
 """
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from heartage_signal.interpolation import cut_windows
 from heartage_signal.stacking import BeatStack
 
 MIN_SAMPLES = 10
+STEPS = 3  # of Gauss-Newton
 MAX_SHIFT_MS = 40.0
 MISFIT_POWER = 5.0  # times the median beat's: beyond it, noise has spoiled the match
 # Noise is read in ripples just faster than the wave, and extrapolated down to it by the slope of its spectrum.
@@ -45,23 +47,31 @@ def wave_shifts(stack: BeatStack, mixture: Float32s, start_ms: float, stop_ms: f
     beats, template = mixture @ stack.mv, (mixture @ stack.template)[None]
 
     shape, soon, late = cut_windows(template, first + np.array([0, 0.25, -0.25]), length)[:, 0].astype(float)
-    ramp = np.linspace(-1, 1, length)
-    ripples = np.cos(np.pi * np.outer(ramp + 1, np.arange(2, 2 + NOISE_PROBES)) / 2)
-    basis, scales = np.linalg.qr(np.column_stack([np.ones(length), ramp, shape, 2 * (late - soon), ripples]))
+    design = _baseline_and_ripples(length).copy()
+    design[:, 2], design[:, 3] = shape, 2 * (late - soon)
+    basis, scales = np.linalg.qr(design)
     # Column 3 is what only a shift can explain. The ripples after it are what nothing in the model can.
     per_sample = basis[:, 3] / (scales[3, 3] + _TINY)
 
     shifts, limit = np.zeros(len(beats)), MAX_SHIFT_MS / ms_per_sample
     starts = first + beats.shape[1] * np.arange(len(beats))
-    for _ in range(3):
-        windows = cut_windows(beats.reshape(1, -1), starts + shifts, length)[:, 0].astype(float)
-        shifts = np.clip(shifts + windows @ per_sample, -limit, limit)
+    for _ in range(STEPS):
+        windows = cut_windows(beats.reshape(1, -1), starts + shifts, length)[:, 0]
+        shifts = np.minimum(np.maximum(shifts + windows @ per_sample, -limit), limit)
 
     parts = windows @ basis
     misfit = np.square(windows - parts[:, :4] @ basis[:, :4].T).sum(axis=1)
     good = (misfit <= MISFIT_POWER * middle(misfit) + (0.01 * scales[2, 2]) ** 2) & (abs(shifts) < limit)
     powers = np.square(parts[good, 4:]).sum(axis=0) / max(np.count_nonzero(good), 1) + _TINY
     white = powers[1:].mean()
-    coloured = powers[0] * np.clip((powers[0] / white) ** COLOUR_EXPONENT, *COLOUR_LIMITS)
+    coloured = powers[0] * min(max((powers[0] / white) ** COLOUR_EXPONENT, COLOUR_LIMITS[0]), COLOUR_LIMITS[1])
     noise_ms, white_ms = (np.sqrt([max(coloured, white), white]) * ms_per_sample / abs(scales[3, 3] + _TINY)).tolist()
     return WaveShifts(np.where(good, shifts * ms_per_sample, np.nan), noise_ms, white_ms)
+
+
+@cache
+def _baseline_and_ripples(length: int) -> Floats:
+    """Columns: a level, a slope, two left for the wave and its derivative, and the noise probes."""
+    ramp = np.linspace(0, 1, length)
+    ripples = np.cos(np.pi * np.outer(ramp, np.arange(2, 2 + NOISE_PROBES)))
+    return np.column_stack([np.ones(length), ramp, np.zeros((length, 2)), ripples])

@@ -8,6 +8,7 @@ from heartage_signal.compiled import Float32s, Floats, Integers, kernel
 from heartage_signal.recording import Counts
 
 TAPS = 8  # Lagrange interpolation of this order loses 0.3% at a fifth of the rate, where HF-QRS lies at 1 kHz
+PHASES = 12  # rounding to a twelfth of a sample loses 0.05% there
 _SINC_LOBES = 8  # each side; flat to 0.4 of the rate, so a 100 Hz recording keeps its 40 Hz
 _KAISER_BETA = 5.0
 
@@ -73,10 +74,10 @@ def _sinc_taps(step: float, first: float, length: int) -> tuple[Integers, Float3
 
 
 @kernel
-def _lagrange_taps(fraction: float, gain: float, taps: Float32s) -> None:
+def _lagrange_taps(fraction: float, taps: Float32s) -> None:
     position = fraction + TAPS // 2 - 1
     for k in range(TAPS):
-        numerator, denominator = gain, 1.0
+        numerator, denominator = 1.0, 1.0
         for j in range(TAPS):
             if j != k:
                 numerator *= position - j
@@ -113,7 +114,7 @@ def _cut_windows(signal: Float32s, starts: Floats, windows: Float32s, scratch: F
     stride = len(taps) // TAPS  # 1, but not a literal, which would be compiled as a second kernel
     for window in range(len(starts)):
         whole = int(np.floor(starts[window]))
-        _lagrange_taps(starts[window] - whole, 1.0, taps)
+        _lagrange_taps(starts[window] - whole, taps)
         for lead in range(len(signal)):
             _copy_held(signal[lead], whole - TAPS // 2 + 1, scratch)
             target = windows[window, lead]
@@ -126,13 +127,25 @@ def _cut_windows(signal: Float32s, starts: Floats, windows: Float32s, scratch: F
 def _sum_windows(
     flat: Counts, leads: int, starts: Floats, weights: Floats, sums: Float32s, scratch: Float32s, taps: Float32s
 ) -> None:
-    for window in range(len(starts)):
-        whole = int(np.floor(starts[window]))
-        _lagrange_taps(starts[window] - whole, weights[window], taps)
-        source = flat[(whole - TAPS // 2 + 1) * leads :]
-        for i in range(len(scratch)):
-            scratch[i] = source[i]
-        _add_interpolated(scratch, leads, taps, sums[window % 2])
+    """Windows that start at nearly the same fraction of a sample are added first, and interpolated once."""
+    for half in range(2):
+        for phase in range(PHASES):
+            total, fractions = 0.0, 0.0
+            for window in range(half, len(starts), 2):
+                whole = int(starts[window])
+                if int((starts[window] - whole) * PHASES) != phase:
+                    continue
+                source, weight = flat[(whole - TAPS // 2 + 1) * leads :], np.float32(weights[window])
+                if total:
+                    for i in range(len(scratch)):
+                        scratch[i] += weight * np.float32(source[i])
+                else:
+                    for i in range(len(scratch)):
+                        scratch[i] = weight * np.float32(source[i])
+                total, fractions = total + weights[window], fractions + weights[window] * (starts[window] - whole)
+            if total:
+                _lagrange_taps(fractions / total, taps)
+                _add_interpolated(scratch, leads, taps, sums[half])
 
 
 @kernel

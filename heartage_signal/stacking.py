@@ -6,7 +6,7 @@ import numpy as np
 
 from heartage_signal.beats import NORMAL, PREMATURE, Beats
 from heartage_signal.coarse import CoarseSignal
-from heartage_signal.compiled import Flags, Float32s, Floats, Integers, kernel
+from heartage_signal.compiled import Float32s, Floats, Integers, kernel
 from heartage_signal.errors import UnmeasurableError
 from heartage_signal.interpolation import TAPS, cut_windows, resampling_margin
 from heartage_signal.quality import Quality
@@ -54,18 +54,15 @@ def stack_beats(coarse: CoarseSignal, beats: Beats, quality: Quality) -> BeatSta
     positions = beats.positions[dominant]
     windows = cut_windows(coarse.mv, positions - centre, centre + after + 1)
     knot = _pr_segment(windows, centre, coarse.fs)
-    levels = windows[:, :, knot].copy()
-    mv = windows[chosen]
-    wander = np.empty_like(mv)
-    max_gap = MAX_KNOT_GAP_CYCLES * beats.typical_rr_ms / 1000 * coarse.fs
-    _remove_wander(mv, np.flatnonzero(chosen), positions, levels, knot, max_gap, wander)
+    mv = np.empty((len(chosen), *windows.shape[1:]), np.float32)
+    _remove_wander(windows, chosen, positions, knot, MAX_KNOT_GAP_CYCLES * beats.typical_rr_ms / 1000 * coarse.fs, mv)
 
     judged = np.zeros(mv.shape[2], np.float32)
     qrs = coarse.samples(NOISE_QRS_S)
     judged[centre - coarse.samples(NOISE_BEFORE_S) : centre - qrs] = 1
     judged[centre + qrs : centre + coarse.samples(NOISE_AFTER_SHARE * beats.typical_rr_ms / 1000)] = 1
     weights, template, noise_mv = _weigh_beats(mv, judged / judged.sum())
-    wander = _weighted_mean(wander, weights)
+    wander = _weighted_mean(windows, np.bincount(chosen, weights, len(windows))) - template
     return BeatStack(dominant[chosen], mv, weights, template, wander, noise_mv, coarse.fs, centre, before_ms, after_ms)
 
 
@@ -75,7 +72,7 @@ def _window_ms(wanted_ms: float, limits: tuple[int, int]) -> int:
 
 def _choose_beats(
     coarse: CoarseSignal, beats: Beats, quality: Quality, dominant: Integers, before: int, after: int
-) -> Flags:
+) -> Integers:
     """Those with a whole, undamaged window; and of these the ones that no early beat crowds, if enough are left."""
     positions = beats.positions[dominant]
     margin = (TAPS + resampling_margin(coarse.fs * coarse.factor / 1000) + 2) / coarse.factor + 1  # what averaging reads
@@ -92,14 +89,14 @@ def _choose_beats(
     calm[:-1] &= calm[1:]
     for chosen, share in ((whole & calm[dominant], 0.5), (on_time, 0.3), (whole, 0)):
         if np.count_nonzero(chosen) >= max(MIN_BEATS, share * np.count_nonzero(whole)):
-            return chosen
+            return np.flatnonzero(chosen)
     raise UnmeasurableError(f"fewer than {MIN_BEATS} whole, undamaged beats share one shape")
 
 
 def _pr_segment(windows: Float32s, centre: int, fs: float) -> int:
     """The quietest sample before the QRS. The P wave's peak is quiet too, so later samples are preferred."""
     start, stop = (centre - round(seconds * fs) for seconds in KNOT_SEARCH_S)
-    mean = windows[:, :, start - 1 : 2 * centre - stop].sum(axis=0)
+    mean = _weighted_mean(windows, np.ones(len(windows)))[:, start - 1 : 2 * centre - stop]
     speed = np.sqrt(np.square(mean[:, 2:] - mean[:, :-2]).sum(axis=0))
     cost = speed[: stop - start + 1] - speed.max() * KNOT_COST_PER_S / fs * np.arange(stop - start + 1)
     return start + int(cost.argmin())
@@ -144,12 +141,11 @@ def _knot_slope(positions: Floats, levels: Float32s, at: int, lead: int, max_gap
 
 
 @kernel
-def _remove_wander(
-    mv: Float32s, knots: Integers, positions: Floats, levels: Float32s, knot: int, max_gap: float, wander: Float32s
-) -> None:
+def _remove_wander(windows: Float32s, chosen: Integers, positions: Floats, knot: int, max_gap: float, mv: Float32s) -> None:
     """Subtract a Hermite cubic on each side of every beat's own knot. Being local, it confines a bad knot's harm."""
+    levels = windows[:, :, knot]
     for beat in range(len(mv)):
-        at = knots[beat]
+        at = chosen[beat]
         for lead in range(mv.shape[1]):
             level, slope = levels[at, lead], _knot_slope(positions, levels, at, lead, max_gap)
             for other in range(at - 1, at + 2, 2):
@@ -159,9 +155,8 @@ def _remove_wander(
                     chord, end = (levels[other, lead] - level) / span, _knot_slope(positions, levels, other, lead, max_gap)
                     square, cube = (3 * chord - 2 * slope - end) / span, (slope + end - 2 * chord) / span**2
                 first, stop = (0, knot) if other < at else (knot, mv.shape[2])
-                signal, removed = mv[beat, lead, first:stop], wander[beat, lead, first:stop]
+                source, target = windows[at, lead, first:stop], mv[beat, lead, first:stop]
                 a, b, c, reach = np.float32(slope), np.float32(square), np.float32(cube), np.float32(abs(span))
-                for i in range(len(signal)):
+                for i in range(len(target)):
                     lag = min(max(np.float32(np.int32(i + first - knot)), -reach), reach)
-                    removed[i] = level + lag * (a + lag * (b + lag * c))
-                    signal[i] -= removed[i]
+                    target[i] = source[i] - level - lag * (a + lag * (b + lag * c))

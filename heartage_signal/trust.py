@@ -16,7 +16,7 @@ from heartage_signal.recording import Recording
 from heartage_signal.stacking import BeatStack
 
 Rhythm = Literal["sinus", "fibrillation", "no_p_wave", "paced"]
-Condition = Literal["beats", "sinus", "scale", "proportions", "p_wave", "qrs", "t_wave"]
+Condition = Literal["beats", "sinus", "scale", "proportions", "p_wave", "qrs", "t_wave", "t_end"]
 CONDITIONS: dict[Condition, str] = {
     "beats": "beats that stand clear of the noise",
     "sinus": "sinus rhythm",
@@ -24,7 +24,8 @@ CONDITIONS: dict[Condition, str] = {
     "proportions": "leads whose gains agree",
     "p_wave": "clear P boundaries",
     "qrs": "clear QRS boundaries",
-    "t_wave": "a clear T offset",
+    "t_wave": "a T wave that stands clear of noise and other waves",
+    "t_end": "a clear T offset",
 }
 
 QRS_SIZE_MV = (0.2, 15.0)  # peak to peak in the largest lead; the extremes of real hearts lie well inside
@@ -36,8 +37,8 @@ FIBRILLATION_IRREGULARITY = 0.05
 # Signal-to-noise ratios are of RMS over the leads. Past these limits, a boundary under added real noise was
 # too often outside its tolerance (benchmarks/noise_stress.py).
 MIN_BEAT_SNR = 1.5  # of a single QRS
-MIN_WAVE_SNR: dict[Condition, float] = {"p_wave": 1.3, "qrs": 6.0, "t_wave": 2.0}
-MAX_DOUBT_MS: dict[Condition, float] = {"p_wave": 32.0, "qrs": 20.0, "t_wave": 40.0}
+MIN_WAVE_SNR: dict[Condition, float] = {"p_wave": 1.3, "qrs": 6.0, "t_wave": 2.0, "t_end": 2.0}
+MAX_DOUBT_MS: dict[Condition, float] = {"p_wave": 32.0, "qrs": 20.0, "t_wave": 80.0, "t_end": 40.0}
 FLUTTER_BPM = 100  # above it, a regular rhythm without P waves has atrial waves lying on its T wave
 _ARM_LEADS = ("I", "II", "III", "aVR", "aVL")
 _NOT_SINUS: dict[Rhythm, str] = {
@@ -111,7 +112,8 @@ def _timing_doubts(rhythm: Rhythm, beats: Beats, beat: AverageBeat, waves: WaveB
     checks: dict[Condition, tuple[slice, float, str]] = {
         "p_wave": (waves.p, max(p_on, p_off), "the P wave's boundaries are"),
         "qrs": (waves.qrs, max(qrs_on, qrs_off), "the QRS boundaries are"),
-        "t_wave": (waves.t, t_off, "the T wave's end is"),
+        "t_wave": (waves.t, t_off, "the T wave's end is"),  # areas hardly depend on where the last, low part ends
+        "t_end": (waves.t, t_off, "the T wave's end is"),
     }
     snr = {wave: (power[span].sum() / (span.stop - span.start)) ** 0.5 for wave, (span, _, _) in checks.items()}
     for wave, (_, doubt_ms, what) in checks.items():
@@ -125,7 +127,7 @@ def _timing_doubts(rhythm: Rhythm, beats: Beats, beat: AverageBeat, waves: WaveB
     if rhythm == "paced":
         doubts["qrs"] = _NOT_SINUS[rhythm]
     elif rhythm == "no_p_wave" and 60_000 / beats.typical_rr_ms > FLUTTER_BPM:
-        doubts["t_wave"] = _NOT_SINUS[rhythm]
+        doubts["t_wave"] = doubts["t_end"] = _NOT_SINUS[rhythm]
     return doubts
 
 

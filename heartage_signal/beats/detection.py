@@ -16,7 +16,10 @@ from heartage_signal.interpolation import smooth
 
 CELL_S = 0.08  # energy is summarised in cells about as long as a QRS complex
 SPAN_CELLS = 20  # 1.6 s: holds a beat at nearly any rate
+FLOOR_RANK = 0.4  # a cell this far up the order lies between beats, even at 180 a minute
+RHYTHM_BEATS = 6  # each way, for the usual interval
 LEVEL_SPANS = 4  # each way, for the typical beat's energy
+USUAL_SPANS = 64  # at most, spread over the recording, for a lead's usual levels
 CURVATURE_LAG_S = 0.03  # with the slope, gives a pass band of about 8-20 Hz
 SLOPE_SHARE = 0.2  # more would favour T waves, less would miss wide complexes
 MAX_LEAD_SNR = 150.0  # in energy; cleaner leads than this count alike
@@ -64,29 +67,21 @@ def detect_qrs(coarse: CoarseSignal) -> Detections:
 
 @kernel
 def _ranked(values: Floats, share: float) -> float:
-    """The value at this share of the ascending order. Reorders `values`."""
-    rank, low, high = int(share * (len(values) - 1) + 0.5), 0, len(values) - 1
-    while low < high:
-        pivot, i, j = values[rank], low, high
-        while i <= j:
-            while values[i] < pivot:
-                i += 1
-            while values[j] > pivot:
-                j -= 1
-            if i <= j:
-                values[i], values[j] = values[j], values[i]
-                i, j = i + 1, j - 1
-        low, high = (i if j < rank else low), (j if rank < i else high)
-    return values[rank]
+    """The value at this share of the ascending order. Counting has no branch to mispredict, and the series are short."""
+    rank = int(share * (len(values) - 1) + 0.5)
+    found = np.inf
+    for value in values:
+        not_above = 0
+        for i in range(len(values)):
+            not_above += values[i] <= value
+        found = min(found, value if not_above > rank else np.inf)
+    return found
 
 
 @kernel
-def _median_around(values: Floats, centre: int, reach: int, scratch: Floats) -> float:
+def _median_around(values: Floats, centre: int, reach: int) -> float:
     start = max(min(centre - reach, len(values) - 2 * reach - 1), 0)
-    count = min(2 * reach + 1, len(values))
-    for i in range(count):
-        scratch[i] = values[start + i]
-    return _ranked(scratch[:count], 0.5)
+    return _ranked(values[start : start + 2 * reach + 1], 0.5)
 
 
 @kernel
@@ -110,12 +105,13 @@ def _span_levels(energy: Float32s, cell: int, peaks: Floats, floors: Floats, cel
             count = SPAN_CELLS if span < spans - 1 else len(values) // cell
             peak = 0.0
             for c in range(count):
-                total = np.float32(0)
-                for i in range(cell):
-                    total += values[np.uint64(c * cell + i)]
-                cells[c] = total / cell
+                cells[c] = values[np.uint64(c * cell)]
+            for i in range(1, cell):
+                for c in range(count):
+                    cells[c] += values[np.uint64(c * cell + i)]
+            for c in range(count):
                 peak = max(peak, cells[c])
-            peaks[lead, span], floors[lead, span] = peak, _ranked(cells[:count], 0.4)
+            peaks[lead, span], floors[lead, span] = peak / cell, _ranked(cells[:count], FLOOR_RANK) / cell
 
 
 @kernel
@@ -125,18 +121,18 @@ def _combine_leads(
 ) -> None:  # fmt: skip
     """Sum the leads so that a typical beat has energy 1."""
     leads, spans = peaks.shape
-    scratch, usual_peaks, gains = np.empty(2 * spans + 2 * LEVEL_SPANS + 1), np.empty(leads), np.empty(leads)
+    usual_peaks, gains, stride = np.empty(leads), np.empty(leads), spans // USUAL_SPANS + 1
     strongest = 1e-30
     for lead in range(leads):
-        usual_peaks[lead] = _median_around(peaks[lead], 0, spans, scratch)
+        usual_peaks[lead] = _ranked(peaks[lead, ::stride].copy(), 0.5)
         strongest = max(strongest, usual_peaks[lead])
     for lead in range(leads):
-        floor = _median_around(floors[lead], 0, spans, scratch)
+        floor = _ranked(floors[lead, ::stride].copy(), 0.5)
         lead_weights[lead] = (floor + usual_peaks[lead] / MAX_LEAD_SNR + strongest / (10 * MAX_LEAD_SNR)) ** -0.5
     for span in range(spans):
         total, noise = 1e-30, 0.0
         for lead in range(leads):
-            level = max(_median_around(peaks[lead], span, LEVEL_SPANS, scratch), MIN_LEVEL_SHARE * usual_peaks[lead], 1e-30)
+            level = max(_median_around(peaks[lead], span, LEVEL_SPANS), MIN_LEVEL_SHARE * usual_peaks[lead], 1e-30)
             ratio = level / (floors[lead, span] + level / MAX_LEAD_SNR)
             weight = ratio**2 * min(1.0, MAX_LEAD_SNR * peaks[lead, span] / level)  # a silent lead has no say
             gains[lead], total, noise = weight / level, total + weight, noise + weight * floors[lead, span] / level
@@ -184,13 +180,12 @@ def _choose_beats(seconds: Floats, heights: Floats, noise: Floats) -> Integers:
                 known += 1
             last = seconds[i]
         place[i] = known
-    scratch = np.empty(13)
 
     scores, previous = np.empty(count), np.empty(count, np.int64)
     usual, best_end = 1.0, -1
     for i in range(count):
         if known and (i == 0 or place[i] != place[i - 1]):
-            usual = _median_around(intervals[:known], place[i], 6, scratch)
+            usual = _median_around(intervals[:known], place[i], RHYTHM_BEATS)
         t_wave_s = min(max(T_WAVE_SHARE * usual, T_WAVE_S[0]), T_WAVE_S[1], 0.8 * usual)
         best, source = -PAUSE_COST * (seconds[i] > PAUSE_SHARE * usual), -1
         if best_end >= 0 and seconds[i] - seconds[best_end] > PAUSE_SHARE * usual:

@@ -3,7 +3,7 @@
 from heartage_signal.analysis import Analysis
 from heartage_signal.beats import UNREADABLE
 from heartage_signal.leads import INDEPENDENT_LEADS
-from heartage_signal.measure import QRST_SHAPE, Family, Measure, Needs, Values
+from heartage_signal.measure import Family, Measure, Needs, Values
 
 
 def compute(analysis: Analysis) -> Values:
@@ -26,7 +26,7 @@ def compute(analysis: Analysis) -> Values:
 
 
 _P = Needs(conditions=("sinus", "p_wave"))
-_QT = Needs(conditions=("qrs", "t_wave"))
+_QT = Needs(conditions=("qrs", "t_end"))
 FAMILY = Family("Rate and intervals", compute, (
     Measure("heart_rate_bpm", "Heart rate", "bpm", "From the mean of the RR intervals between readable beats", Needs(conditions=("beats",))),
     Measure("p_duration_ms", "P duration", "ms", "Earliest P onset to latest P offset", _P, "Pd"),
@@ -38,7 +38,7 @@ FAMILY = Family("Rate and intervals", compute, (
     Measure(
         "spatial_jt_ms", "Spatial JT", "ms",
         "QRS offset to T offset, found on the vector of all 8 independent leads; not corrected for rate",
-        Needs(leads=INDEPENDENT_LEADS, conditions=("qrs", "t_wave")), "SpatialJT",
+        Needs(leads=INDEPENDENT_LEADS, conditions=("qrs", "t_end")), "SpatialJT",
     ),
-    Measure("t_peak_to_end_ms", "T peak to end", "ms", "Peak of the Kors vector magnitude to T offset", QRST_SHAPE),
+    Measure("t_peak_to_end_ms", "T peak to end", "ms", "Peak of the Kors vector magnitude to T offset", Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "qrs", "t_end"))),
 ))  # fmt: skip

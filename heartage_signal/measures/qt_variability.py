@@ -70,7 +70,8 @@ def _too_few(lead: str) -> str:
 
 def _rr_history(analysis: Analysis) -> Floats:
     """For every beat: its own interval, the two before, and exponential means over each of `RR_MEMORIES`."""
-    rr = np.nan_to_num(analysis.beats.rr_ms - analysis.beats.typical_rr_ms).clip(-500, 500)
+    rr = analysis.beats.rr_ms - analysis.beats.typical_rr_ms
+    rr = np.where(abs(rr) < analysis.beats.typical_rr_ms, rr, 0)  # not across gaps and pauses
     lagged = [np.concatenate([np.zeros(lag), rr[: len(rr) - lag]]) for lag in range(3)]
     means = [np.convolve(rr, np.exp(-np.arange(4 * memory) / memory) / memory)[: len(rr)] for memory in RR_MEMORIES]
     return np.column_stack(lagged + means)
@@ -88,7 +89,7 @@ def _qrs_sizes(analysis: Analysis) -> Floats:
 
 
 def _needs(lead: str) -> Needs:
-    return Needs(seconds=LONG_S, intervals=LONG_BEATS, leads=(lead,), conditions=("sinus", "beats", "t_wave"))
+    return Needs(seconds=LONG_S, intervals=LONG_BEATS, leads=(lead,), conditions=("sinus", "beats", "t_end"))
 
 
 _II = _needs("II")

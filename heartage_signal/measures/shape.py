@@ -10,10 +10,12 @@ import numpy as np
 from heartage_signal.analysis import Analysis
 from heartage_signal.compiled import Float32s, Floats, Integers, kernel
 from heartage_signal.leads import INDEPENDENT_LEADS, STANDARD_LEADS
-from heartage_signal.measure import QRST_VOLTAGE, Family, Measure, Needs, Values
+from heartage_signal.measure import Family, Measure, Needs, Values
 
 FAST_BLUR_MS, SLOW_BLUR_MS = 7.0, 12.0
 _P_NEEDS = Needs(leads=INDEPENDENT_LEADS[:4], conditions=("sinus", "proportions", "scale", "p_wave"))
+_QRS_NEEDS = Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "scale", "qrs"))
+_T_NEEDS = Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "scale", "qrs", "t_end"))
 
 
 def _family(wave: str, ends: tuple[str, str], fractions: tuple[float, ...], blur_ms: float, needs: Needs) -> Family:
@@ -56,5 +58,5 @@ def _blurred_levels(leads: Float32s, rows: Integers, times_ms: Floats, blur_ms: 
 
 
 P_WAVE = _family("p", ("p_on", "p_off"), (0.25, 0.5, 0.75), FAST_BLUR_MS, _P_NEEDS)
-QRS = _family("qrs", ("qrs_on", "qrs_off"), tuple(step / 7 for step in range(1, 7)), FAST_BLUR_MS, QRST_VOLTAGE)
-T_WAVE = _family("t", ("qrs_off", "t_off"), (0.2, 0.5, 0.7, 0.9), SLOW_BLUR_MS, QRST_VOLTAGE)
+QRS = _family("qrs", ("qrs_on", "qrs_off"), tuple(step / 7 for step in range(1, 7)), FAST_BLUR_MS, _QRS_NEEDS)
+T_WAVE = _family("t", ("qrs_off", "t_off"), (0.2, 0.5, 0.7, 0.9), SLOW_BLUR_MS, _T_NEEDS)
