@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from html import escape
 from typing import Any, Literal
 
 MEASURES_VERSION = 1
@@ -10,7 +11,7 @@ MEASURES_VERSION = 1
 Status = Literal["ok", "partial", "failed"]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Features(Mapping[str, Any]):
     """Maps each measure's name to a float, NaN when withheld.
 
@@ -30,6 +31,19 @@ class Features(Mapping[str, Any]):
         if name not in self.measures:
             raise KeyError(name)
         return self.reasons.get(name, "")
+
+    def __repr__(self) -> str:
+        return f"<Features {self.status}: {len(self.measures) - len(self.reasons)} measures given, {len(self.reasons)} withheld>"
+
+    def _repr_html_(self) -> str:
+        """For notebooks; without the shape samples, which mean little one by one."""
+        rows = "".join(
+            f"<tr><td>{name}</td><td>{value:.4g}</td><td>{escape(self.why(name))}</td></tr>"
+            for name, value in self.measures.items()
+            if not name.startswith("shape_")
+        )
+        notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
+        return f"<p><b>Status: {self.status}</b></p>{notes}<table><tr><th>Measure</th><th>Value</th><th>Withheld because</th></tr>{rows}</table>"
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name) if name in _MODEL_KEYS else self.measures[name]

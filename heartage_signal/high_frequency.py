@@ -35,11 +35,11 @@ def recorder_cuts_band(analysis: Analysis) -> bool:
 def _in_band(analysis: Analysis, band_hz: tuple[float, float], span: slice) -> Float32s:
     beat, start = analysis.average_beat, max(span.start - REACH_MS, 0)
     both = np.concatenate([rows[:, start : span.stop + REACH_MS] for rows in (beat.mv, beat.residual)])
-    return smooth(both, _band_pass(*band_hz))[:, span.start - start : span.stop - start].reshape(2, len(beat.mv), -1)
+    return smooth(both, band_pass(*band_hz))[:, span.start - start : span.stop - start].reshape(2, len(beat.mv), -1)
 
 
 @cache
-def _band_pass(low_hz: float, high_hz: float) -> Float32s:
+def band_pass(low_hz: float, high_hz: float) -> Float32s:
     """Taps that equal a Butterworth band-pass run forwards and backwards, without importing scipy.signal."""
     points = 1024
     warped = np.tan(np.pi * np.fft.rfftfreq(points)[1:-1])

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from html import escape
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from heartage_model.errors import InputError
 YOUNGEST_AGE = 20.0
 AGE_LIMITS = (0.0, 120.0)
 INTERVAL_SDS = 1.959964  # 95%
+LISTED_MEASURES = 8
 RESULTS = ("heart_age", "heart_age_low", "heart_age_high", "gap_years", "ecg_age")
 _BLOCKS = {
     "fibrillation": "the rhythm looks like atrial fibrillation",
@@ -51,6 +53,12 @@ class HeartAge:
         interval = f"95% interval {self.heart_age_low:.0f} to {self.heart_age_high:.0f}"
         return f"Heart age {self.heart_age:.1f} years ({interval}), {self.gap_years:+.1f} from body age {self.age:g}"
 
+    def _repr_html_(self) -> str:
+        largest = sorted(self.years.items(), key=lambda item: -abs(item[1]))[:LISTED_MEASURES]
+        rows = "".join(f"<tr><td>{escape(name)}</td><td>{years:+.1f}</td></tr>" for name, years in largest)
+        table = f"<table><tr><th>Largest effects</th><th>Years</th></tr>{rows}</table>" if rows else ""
+        return f"<p><b>{escape(str(self))}</b></p>{table}"
+
 
 def estimate_heart_age(
     features: Mapping[str, Any], *, age: float | None = None, sex: str | None = None, model: Model | None = None
@@ -61,7 +69,7 @@ def estimate_heart_age(
     sex = {"m": "male", "f": "female"}.get(str(sex).lower(), str(sex).lower()) if isinstance(sex, str) else sex
     if sex is not None and sex not in SEXES:
         raise InputError(f"sex must be 'male' or 'female', not {sex!r}")
-    people = People(_OneRow(features), np.array([math.nan if age is None else age], float), np.array([sex], object))
+    people = People({name: [value] for name, value in features.items()}, np.array([math.nan if age is None else age], float), np.array([sex], object))
     estimates = Estimates(model, people, [features.get("age_blocked_by")])
 
     def given(columns: dict[str, Floats]) -> dict[str, float]:
@@ -74,11 +82,6 @@ def estimate_heart_age(
         years=given(estimates.years()),
         percentiles=given(estimates.percentiles()),
     )
-
-
-class _OneRow(dict[str, list[Any]]):
-    def __init__(self, features: Mapping[str, Any]) -> None:
-        super().__init__({name: [value] for name, value in features.items()})
 
 
 class Estimates:

@@ -126,6 +126,29 @@ def annotate(
 
 
 @app.command()
+def report(
+    source: Annotated[Path, Argument(metavar="INPUT", help="A recording; or, for a cohort page, a folder or a table from predict.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")],
+    age: Age = None,
+    sex: Sex = None,
+    subjects: Subjects = None,
+    sex_codes: SexCodes = None,
+    model: ModelFile = None,
+    start: Start = None,
+    duration: Duration = None,
+    fs: Fs = None,
+    unit: Unit = None,
+    jobs: Jobs = None,
+) -> None:
+    """One self-contained page: the heart age, the measures, and the evidence behind them."""
+    from heartage_model.app.commands import Extraction, Who
+    from heartage_model.app.report import command
+
+    who = Who(True, age, sex, subjects, sex_codes, model)
+    raise Exit(command.report(source, output, Extraction(fs, unit, start, duration), who, jobs))
+
+
+@app.command()
 def fit(
     table: Annotated[Path, Argument(help="Measures with subject, age, sex and group (healthy, diseased, or another label).")],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL.json", help="The model file to write.")],

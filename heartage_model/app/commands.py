@@ -1,7 +1,7 @@
 """What `features`, `predict` and `fit` do, once their options are parsed."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 from heartage_model.age.model import Model, load_model
 from heartage_model.app import cohort
 from heartage_model.app.inputs import Inputs
-from heartage_model.app.output import TABLE_SUFFIXES, check_output, replacing
+from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, replacing
 from heartage_model.app.prediction import Prediction
 from heartage_model.app.rows import Columns, Extraction, printable
 from heartage_model.app.run import announce_compilation, deliver, say
@@ -36,9 +36,9 @@ class Who:
     def load(self) -> Model | None:
         return load_model(self.model) if self.predict else None
 
-    def prediction(self, model: Model | None, paths: Any) -> Prediction:
+    def prediction(self, model: Model | None, paths: Iterable[str], *, quiet: bool = False) -> Prediction:
         prediction = cohort.make_prediction(model, paths, self.age, self.sex, self.subjects, self.sex_codes, self.explain)
-        if prediction.subjects and (unmatched := prediction.subjects.unmatched):
+        if prediction.subjects and not quiet and (unmatched := prediction.subjects.unmatched):
             say(f"{self.subjects}: {unmatched:,} of its rows match no record")
         return prediction
 
@@ -63,7 +63,7 @@ def from_recordings(
     # A cluster's workers start elsewhere than in our folder.
     with find_inputs([path.absolute() for path in paths] if scheduler else paths, extraction.unit) as inputs:
         if output:
-            check_output(output, TABLE_SUFFIXES, chain([who.subjects, who.model], inputs))
+            check_output(output, OUTPUT_SUFFIXES, chain([who.subjects, who.model], inputs))
         prediction = who.prediction(model, inputs)
 
         def pieces(skip: int) -> Iterator[tuple[Columns, int]]:
@@ -80,7 +80,7 @@ def from_table(table: Path, output: Path | None, who: Who, resume: bool) -> int:
     columns = cohort.as_columns(cohort.read_features(table, model, who.sex_codes))
     cohort.check_features(columns, model, table)
     if output:
-        check_output(output, TABLE_SUFFIXES, [table, who.subjects, who.model])
+        check_output(output, OUTPUT_SUFFIXES, [table, who.subjects, who.model])
     prediction, rows = who.prediction(model, cohort.record_paths(columns)), len(columns["record"])
 
     def pieces(skip: int) -> Iterator[tuple[Columns, int]]:

@@ -67,7 +67,7 @@ class Inputs:
                 yield from self._walk(path, (*ancestors, real))
             elif suffix == "hea":
                 yield from [] if stem in segments else [path]
-            elif stem in headers and suffix in ("dat", "mat", "xyz", "atr"):
+            elif headers and suffix in ("dat", "mat", "xyz", "atr"):  # parts of WFDB records
                 continue
             elif kinds[name] == "file" and is_recording(Path(path), csv=self._csv):
                 yield path

@@ -17,7 +17,7 @@ from heartage_model.app.inputs import PathLike
 from heartage_model.app.rows import Columns
 from heartage_model.errors import InputError
 
-TABLE_SUFFIXES = (".csv", ".parquet", ".json")
+OUTPUT_SUFFIXES = (".csv", ".parquet", ".json")
 
 
 def check_output(path: Path, suffixes: tuple[str, ...], inputs: Iterable[PathLike | None]) -> None:

@@ -1,7 +1,7 @@
 """Results in words: one record's measures, a line for each of several, and the closing count."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from heartage_model.app.rows import NOTE_SEPARATOR, PAPER_MEASURES, Columns, printable
@@ -21,12 +21,14 @@ def format_value(value: float, unit: str = "") -> str:
     return f"{value:.{digits}f}"
 
 
-def grouped_years(years: dict[str, float]) -> dict[str, float]:
-    """By label and largest first, so that the samples of one wave in one lead make one entry."""
-    sums: Counter[str] = Counter()
+def largest_effects(years: dict[str, float], count: int) -> list[tuple[str, float]]:
+    """By label, so that the samples of one wave in one lead make one entry; the smaller ones are summed last."""
+    sums: defaultdict[str, float] = defaultdict(float)
     for name, value in years.items():
-        sums[MEASURES[name].label if name in MEASURES else name] += value  # type: ignore[assignment]
-    return dict(sorted(sums.items(), key=lambda item: -abs(item[1])))
+        sums[MEASURES[name].label if name in MEASURES else name] += value
+    effects = sorted(sums.items(), key=lambda item: -abs(item[1]))
+    rest = effects[count:]
+    return effects[:count] + [(f"{len(rest)} smaller ones", sum(value for _, value in rest))] * bool(rest)
 
 
 def describe_record(row: dict[str, Any]) -> str:
@@ -44,8 +46,7 @@ def describe_record(row: dict[str, Any]) -> str:
             lines += ["", *(_measure_line(name, row) for name in names if name in row)]
     years = {name.removeprefix("years_of_"): value for name, value in row.items() if name.startswith("years_of_") and value == value}
     if years:
-        effects = list(grouped_years(years).items())
-        effects[LISTED_EFFECTS:] = [("All other measures", sum(value for _, value in effects[LISTED_EFFECTS:]))]
+        effects = largest_effects(years, LISTED_EFFECTS)
         lines += ["", "  Years added or removed", *(f"  {printable(label):24}{value:+9.1f}" for label, value in effects)]
     if row["notes"]:
         lines += ["", *(f"  Note: {printable(note)}" for note in row["notes"].split(NOTE_SEPARATOR))]
@@ -73,15 +74,19 @@ def record_lines(columns: Columns, *, header: bool) -> str:
     return "\n".join(lines) + "\n"
 
 
+def causes_in(notes: str) -> list[str]:
+    """A row's notes without their lists of withheld measures."""
+    return [re.sub(r"(?<!no heart age): no \w+_\w+(, \w+)*( and \d+ more)?$", "", note) for note in notes.split(NOTE_SEPARATOR) if note]
+
+
 def reasons_in(notes: str) -> set[str]:
     """A row's notes without what is particular to it, so that they can be counted."""
     kinds = set()
-    for note in notes.split(NOTE_SEPARATOR):
-        note = re.sub(r"(?<!no heart age): no [a-z0-9_, ]+$", "", note)
+    for note in causes_in(notes):
         note = re.sub(r"^\S+ (is cut short).*", r"a signal file \1", note)
         note = re.sub(r"(signal file|header) \S+\.\w+", r"\1", note)
         kinds.add(re.sub(r"(?<=[ (])(?<!than )(?<!under )(?<!age )\d[\d.e+-]*(?=[ )])(?! Hz)", "N", note)[:110])
-    return kinds - {""}
+    return kinds
 
 
 def tally(columns: Columns) -> Counter[str]:

@@ -1,11 +1,13 @@
-"""The one reader of users' tables: CSV, TSV, Excel and Parquet, as people save them."""
+"""The one reader of users' tables: CSV, TSV, Excel, Parquet and JSON, as people save them."""
 
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 
@@ -13,13 +15,16 @@ from heartage_model.app.cells import unescape_formula
 from heartage_model.app.inputs import PathLike
 from heartage_model.errors import InputError
 from heartage_signal import RecordingError
-from heartage_signal.io.fields import reading
+from heartage_signal.io.fields import check_size, reading
 from heartage_signal.io.sheets import MAX_COLUMNS, MISSING, Row, numbers, open_sheet, read_text, tidy
 
 MAX_TEXT_MIB = 2048  # a million rows of measures take about 1,200
+MAX_JSON_MIB = 1024
 MAX_EXCEL_MIB = 256  # unpacked
 MAX_PARQUET_CELLS = 500_000_000
 _EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+_PARQUET_SUFFIXES = (".parquet", ".pq")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *_PARQUET_SUFFIXES, *_EXCEL_SUFFIXES)
 _ALIASES = {"gender": "sex", "age_years": "age", "age_y": "age", "age_yrs": "age", "record_name": "record", "subject_id": "subject"}
 _SEXES = {
     **dict.fromkeys(("m", "male", "man", "men"), "male"),
@@ -38,7 +43,7 @@ def read_table(path: PathLike, required: Collection[str], numeric: Collection[st
     path = Path(path)
     try:
         with reading("the table", quote=False):
-            table = _parquet(path, numeric) if path.suffix.lower() in (".parquet", ".pq") else _sheet(path, required, numeric)
+            table = _parquet(path, numeric) if path.suffix.lower() in _PARQUET_SUFFIXES else _sheet(path, required, numeric)
     except RecordingError as error:
         raise InputError(f"{path}: {error}") from error
     if absent := [name for name in required if name not in table]:
@@ -93,7 +98,8 @@ def _column(name: str, cells: Any, lines: Any, numeric: Collection[str]) -> Any:
 
 
 def _sheet(path: Path, required: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
-    readings = _worksheets(path) if path.suffix.lower() in _EXCEL_SUFFIXES else read_text(path, MAX_TEXT_MIB)
+    suffix = path.suffix.lower()
+    readings = _worksheets(path) if suffix in _EXCEL_SUFFIXES else _json(path) if suffix == ".json" else read_text(path, MAX_TEXT_MIB)
     known = {*required, *numeric, "age", "sex", "path"}
 
     def score(cells: list[str]) -> int:
@@ -124,6 +130,14 @@ def _worksheets(path: Path) -> list[Callable[[], Iterator[Row]]]:
     with CalamineWorkbook.from_path(path) as book:
         sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
     return [lambda rows=rows: ((line, list(map(_text, row))) for line, row in enumerate(rows, 1)) for rows in sheets]  # type: ignore[misc]
+
+
+def _json(path: Path) -> list[Callable[[], Iterator[Row]]]:
+    """A list of flat objects, as the commands write."""
+    check_size(path, MAX_JSON_MIB)
+    objects = msgspec.json.decode(path.read_bytes(), type=list[dict[str, str | float | bool | None]])
+    header = list({name: None for one in objects for name in one})
+    return [lambda: enumerate(chain([header], ([_text(one.get(name)) for name in header] for one in objects)), 1)]
 
 
 def _text(value: Any) -> str:

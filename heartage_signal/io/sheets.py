@@ -12,6 +12,7 @@ import numpy as np
 
 from heartage_signal.compiled import Floats
 from heartage_signal.errors import SheetError
+from heartage_signal.io.fields import check_size
 
 SEPARATORS = (",", ";", "\t", "|", " ")
 HEADER_SEARCH_ROWS = 100
@@ -94,8 +95,7 @@ def text_readings(content: bytes) -> list[Callable[[], Iterator[Row]]]:
 
 
 def read_text(path: Path, limit_mib: int) -> list[Callable[[], Iterator[Row]]]:
-    if path.stat().st_size > limit_mib << 20:
-        raise SheetError(f"the file is larger than the limit of {limit_mib} MiB")
+    check_size(path, limit_mib)
     return text_readings(path.read_bytes())
 
 

@@ -19,6 +19,7 @@ from heartage_model.age.norms import fit_norms
 from heartage_model.errors import InputError
 
 Method = Literal["smooth", "paper"]
+ALSO_NORMED = ("qt_ms", "qtc_bazett_ms", "peak_qrs_t_angle_deg", "t_pca_ratio_percent", "lf_power_ms2", "qt_sd_ii_ms")
 REPEAT_FOLDS = 4
 
 
@@ -55,7 +56,7 @@ def fit_model(
     likelihood = estimate()
     healthy = study.people(study.healthy & study.rows["first"])
     # A shape sample's percentile would tell nobody anything.
-    normed = [name for name in dict.fromkeys([*measures, *paper.MEASURES]) if not name.startswith("shape_")]
+    normed = [name for name in dict.fromkeys([*measures, *paper.MEASURES, *ALSO_NORMED]) if not name.startswith("shape_")]
     model = Model(
         format_version=FORMAT_VERSION,
         measures_version=version,

@@ -13,7 +13,7 @@ from heartage_model.age.fitting.smooth import is_optional
 
 MIN_RECORDINGS = 500
 # Small networks, averaged: side by side they are one wider network.
-NETWORKS, UNITS, EPOCHS, WEIGHT_DECAY = 4, 24, 120, 0.5
+NETWORKS, UNITS, EPOCHS, WEIGHT_DECAY = 4, 24, 150, 3.0
 
 
 def fit_ecg_age(healthy: People, measures: list[str]) -> EcgAgeModel | None:

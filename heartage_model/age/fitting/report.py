@@ -1,6 +1,7 @@
 """What the paper reports of a fitted model: parameters, gaps by group, and the case for separate sexes."""
 
 from dataclasses import dataclass
+from html import escape
 
 import numpy as np
 import pandas as pd
@@ -50,6 +51,9 @@ class FitResult:
             self.pooled_minus_sex_specific.round(3).to_string(),
             f"log10 Bayes factor for the sex-specific model: {self.log10_bayes_factor:.1f}",
         ])  # fmt: skip
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(str(self))}</pre>"
 
 
 def describe_fit(model: Model, pooled: Likelihood | None, study: Study) -> FitResult:
