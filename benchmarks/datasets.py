@@ -65,9 +65,14 @@ def ludb_marks(header: Path) -> pd.DataFrame:
     qrs = peak[wave == "N"]
     beats = [np.median(group) for group in np.split(qrs, np.flatnonzero(np.diff(qrs) > 150) + 1) if len(group) >= 6]
     rows = [
-        [at, *bounds("p", max(before, at - 450), at), *bounds("N", at - 150, at + 150), bounds("t", at, min(after, at + 700))[1]]
+        [
+            at,
+            *bounds("p", max(before, at - 450), at),
+            *bounds("N", at - 150, at + 150),
+            bounds("t", at, min(after, at + 700))[1],
+        ]
         for before, at, after in zip([-np.inf, *beats], beats, [*beats[1:], np.inf], strict=False)
-    ]  # fmt: skip
+    ]
     return pd.DataFrame(rows, columns=["peak", "p_on", "p_off", "qrs_on", "qrs_off", "t_off"])
 
 
@@ -75,9 +80,14 @@ def chapman(folder: Path) -> pd.DataFrame:
     """Chapman-Shaoxing, with GE MUSE's measurements from `muse_measurements.csv` under our column names."""
     rows = _at_hand(pd.read_csv(folder / "muse_measurements.csv"), folder)
     names = {
-        "VentricularRate": "heart_rate_bpm", "QRSDuration": "qrs_ms", "QTInterval": "qt_ms", "RAxis": "qrs_axis_deg",
-        "TAxis": "t_axis_deg", "PatientAge": "age", "Rhythm": "rhythm",
-    }  # fmt: skip
+        "VentricularRate": "heart_rate_bpm",
+        "QRSDuration": "qrs_ms",
+        "QTInterval": "qt_ms",
+        "RAxis": "qrs_axis_deg",
+        "TAxis": "t_axis_deg",
+        "PatientAge": "age",
+        "Rhythm": "rhythm",
+    }
     return rows.rename(columns=names).assign(
         subject=rows.index,
         sex=rows.Gender.str.lower(),

@@ -27,7 +27,9 @@ def outcome(name: str, clean: Features, noisy: Features) -> str:
     if name in RATIOS:
         close = abs(np.log(after / before)) <= np.log(RATIOS[name])
     else:
-        close = (datasets.angle_difference(after, before) if name.endswith("_deg") else abs(after - before)) <= DIFFERENCES[name]
+        close = (
+            datasets.angle_difference(after, before) if name.endswith("_deg") else abs(after - before)
+        ) <= DIFFERENCES[name]
     if name == "t_idr_percent":
         close |= abs(after - before) <= SMALL_IDR_PERCENT
     elif name == "qtvi_ii":

@@ -62,7 +62,11 @@ class Analysis:
     def t_shifts(self, lead: str) -> WaveShifts:
         """How much later than in the averaged beat the T wave comes in each stacked beat of a lead."""
         leads = self.average_beat.leads
-        mixture = np.eye(len(leads), dtype=np.float32)[leads.index(lead)] if lead in leads else lead_mixture(leads)[STANDARD_LEADS.index(lead)]
+        mixture = (
+            np.eye(len(leads), dtype=np.float32)[leads.index(lead)]
+            if lead in leads
+            else lead_mixture(leads)[STANDARD_LEADS.index(lead)]
+        )
         return t_wave_shifts(self.stack, mixture, self.waves.qrs_off, self.waves.t_off)
 
     def qt_series(self, lead: str = "II") -> Floats:

@@ -75,7 +75,9 @@ def annotate(recording: Recording) -> Annotations:
     samples = np.round(np.concatenate([mark[0] for mark in found]) * recording.fs).clip(0, recording.n_samples - 1)
     order = np.argsort(samples, kind="stable")
     symbols, waves = (np.repeat([mark[field] for mark in found], counts)[order] for field in (1, 2))
-    return Annotations(samples[order].astype(np.int64), symbols.tolist(), waves, recording.fs, (*recording.notes, *notes))
+    return Annotations(
+        samples[order].astype(np.int64), symbols.tolist(), waves, recording.fs, (*recording.notes, *notes)
+    )
 
 
 def _marks(piece: Recording) -> tuple[Floats, list[_Mark]]:
@@ -87,14 +89,17 @@ def _marks(piece: Recording) -> tuple[Floats, list[_Mark]]:
     else:
         beats, boundaries = analysis.beats, _boundaries(analysis)
         symbols = PACED_SYMBOLS if analysis.trust.rhythm == "paced" else BEAT_SYMBOLS
-    labels = [(np.where(beats.classes == kind, beats.times_s, np.nan), symbol, QRS) for kind, symbol in enumerate(symbols)]
+    labels = [
+        (np.where(beats.classes == kind, beats.times_s, np.nan), symbol, QRS) for kind, symbol in enumerate(symbols)
+    ]
     return beats.times_s, boundaries + labels
 
 
 def _boundaries(analysis: Analysis) -> list[_Mark]:
     """The averaged beat's boundaries on each beat; those of P and T moved as that beat's own wave is."""
     beats, stack, waves, beat = analysis.beats, analysis.stack, analysis.waves, analysis.average_beat
-    doubts, marks = analysis.trust.doubts, []
+    doubts = analysis.trust.doubts
+    marks: list[_Mark] = []
 
     def add(wave: int, shifts_ms: Floats, *points: tuple[float, str]) -> None:
         marks.extend((beats.times_s + (ms - beat.centre + shifts_ms) / 1000, symbol, wave) for ms, symbol in points)
@@ -113,7 +118,12 @@ def _boundaries(analysis: Analysis) -> list[_Mark]:
         add(QRS, np.where(beats.classes <= PREMATURE, 0.0, np.nan), (waves.qrs_on, "("), (waves.qrs_off, ")"))
     if "qrs" not in doubts and "t_end" not in doubts:
         lead, peak = _clearest_view(analysis, slice((2 * waves.t.start + waves.t.stop) // 3, waves.t.stop))
-        add(T_WAVE, of_all_beats(t_wave_shifts(stack, lead, waves.qrs_off, waves.t_off).ms), (peak, "t"), (waves.t_off, ")"))
+        add(
+            T_WAVE,
+            of_all_beats(t_wave_shifts(stack, lead, waves.qrs_off, waves.t_off).ms),
+            (peak, "t"),
+            (waves.t_off, ")"),
+        )
     return marks
 
 

@@ -74,7 +74,8 @@ def average_beats(
 
     qrs = slice(*(margin + round((stack.before_ms + ms) * step) for ms in (-QRS_REACH_MS, QRS_REACH_MS)))
     return AverageBeat(
-        mv=rows[:leads] - stack.wander @ _linear_interpolation(stack.fs, stack.centre, stack.mv.shape[2], stack.before_ms, length),
+        mv=rows[:leads]
+        - stack.wander @ _linear_interpolation(stack.fs, stack.centre, stack.mv.shape[2], stack.before_ms, length),
         leads=quality.leads,
         centre=stack.before_ms,
         noise_mv=stack.noise_mv * np.sqrt(weights @ weights),
@@ -113,7 +114,12 @@ def _limb_relations(recorded: tuple[str, ...], faulty: tuple[str, ...]) -> tuple
 @kernel
 def _mean_and_residual(sums: Float32s, ratio: float, gains: Floats, zeros: Floats, result: Float32s) -> None:
     for lead in range(len(gains)):
-        gain, zero, even, odd = np.float32(gains[lead]), np.float32(zeros[lead]), np.float32(ratio), np.float32(1 / ratio)
+        gain, zero, even, odd = (
+            np.float32(gains[lead]),
+            np.float32(zeros[lead]),
+            np.float32(ratio),
+            np.float32(1 / ratio),
+        )
         for i in range(sums.shape[1]):
             result[0, lead, i] = (sums[0, i, lead] + sums[1, i, lead] - zero) * gain
             result[1, lead, i] = (even * sums[0, i, lead] - odd * sums[1, i, lead]) * gain

@@ -41,7 +41,8 @@ def decimate(recording: Recording, quality: Quality) -> CoarseSignal:
 
 @lru_cache
 def _mains_null(fs: float) -> Float32s:
-    taps = np.convolve(*([1, -2 * np.cos(2 * np.pi * hz / fs), 1] for hz in MAINS_HZ))
+    first, second = ([1, -2 * np.cos(2 * np.pi * hz / fs), 1] for hz in MAINS_HZ)
+    taps = np.convolve(first, second)
     return (taps / taps.sum()).astype(np.float32)
 
 

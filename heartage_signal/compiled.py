@@ -9,7 +9,7 @@ from numba.core import event
 from numpy.typing import NDArray
 
 Float32s = NDArray[np.float32]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
 

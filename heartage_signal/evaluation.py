@@ -4,8 +4,9 @@ import math
 from functools import cache
 
 from heartage_signal.analysis import Analysis
-from heartage_signal.features import Features
+from heartage_signal.features import Features, Status
 from heartage_signal.measure import LONG_S, Family, Needs
+from heartage_signal.recording import Recording
 
 SHORT_VARIABILITY_S = 240
 NAMES_IN_A_NOTE = 4
@@ -37,13 +38,14 @@ def evaluate(analysis: Analysis, families: tuple[Family, ...]) -> Features:
     notes = [*recording.notes, *analysis.trust.notes]
     if LONG_S <= recording.duration_s < SHORT_VARIABILITY_S:
         notes.append(f"variability measures rest on {recording.duration_s:.0f} s, where the method expects about 300")
-    status = "partial" if len(reasons) > out_of_reach else "ok"
+    status: Status = "partial" if len(reasons) > out_of_reach else "ok"
     return Features(measures, reasons, status, (*notes, *_withholding_notes(reasons)), analysis.trust.age_blocked_by)
 
 
-def nothing_measured(families: tuple[Family, ...], reason: str, notes: tuple[str, ...] = ()) -> Features:
-    measures = dict(_unmeasured(families))
-    return Features(measures, dict.fromkeys(measures, reason), "failed", (*notes, reason), "unmeasurable")
+def nothing_measured(families: tuple[Family, ...], reason: str, window: Recording) -> Features:
+    where = {"start_s": window.start_s, "duration_s": window.duration_s}
+    reasons = {name: reason for name in _unmeasured(families) if name not in where}
+    return Features(_unmeasured(families) | where, reasons, "failed", (*window.notes, reason), "unmeasurable")
 
 
 @cache

@@ -33,7 +33,7 @@ class Features(Mapping[str, Any]):
         return self.reasons.get(name, "")
 
     def __repr__(self) -> str:
-        return f"<Features {self.status}: {len(self.measures) - len(self.reasons)} measures given, {len(self.reasons)} withheld>"
+        return f"<Features {self.status}: {len(self.measures)} measures, {len(self.reasons)} of them withheld>"
 
     def _repr_html_(self) -> str:
         """For notebooks; without the shape samples, which mean little one by one."""
@@ -43,7 +43,8 @@ class Features(Mapping[str, Any]):
             if not name.startswith("shape_")
         )
         notes = "".join(f"<p>{escape(note)}</p>" for note in self.notes)
-        return f"<p><b>Status: {self.status}</b></p>{notes}<table><tr><th>Measure</th><th>Value</th><th>Withheld because</th></tr>{rows}</table>"
+        header = "<tr><th>Measure</th><th>Value</th><th>Withheld because</th></tr>"
+        return f"<p><b>Status: {self.status}</b></p>{notes}<table>{header}{rows}</table>"
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self, name) if name in _MODEL_KEYS else self.measures[name]

@@ -28,7 +28,9 @@ def recorder_cuts_band(analysis: Analysis) -> bool:
     """Whether the file states a low-pass filter inside the band, or the QRS spectrum falls off as if it had one."""
     if (analysis.recording.lowpass_hz or np.inf) < BAND_HZ[1]:
         return True
-    inside, above = (np.square(_in_band(analysis, band, analysis.waves.qrs)).mean(axis=(1, 2)) for band in (BAND_HZ, ABOVE_HZ))
+    inside, above = (
+        np.square(_in_band(analysis, band, analysis.waves.qrs)).mean(axis=(1, 2)) for band in (BAND_HZ, ABOVE_HZ)
+    )
     return bool(above[0] - SURE_NOISE_SHARE * above[1] < MIN_POWER_ABOVE * (inside[0] - inside[1]))
 
 

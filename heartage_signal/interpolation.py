@@ -92,7 +92,9 @@ def _add_interpolated(source: Float32s, stride: int, taps: Float32s, total: Floa
     x4, x5, x6, x7 = source[4 * stride :], source[5 * stride :], source[6 * stride :], source[7 * stride :]
     t0, t1, t2, t3, t4, t5, t6, t7 = taps[0], taps[1], taps[2], taps[3], taps[4], taps[5], taps[6], taps[7]
     for i in range(len(total)):
-        total[i] += t0 * x0[i] + t1 * x1[i] + t2 * x2[i] + t3 * x3[i] + t4 * x4[i] + t5 * x5[i] + t6 * x6[i] + t7 * x7[i]
+        total[i] += (
+            t0 * x0[i] + t1 * x1[i] + t2 * x2[i] + t3 * x3[i] + t4 * x4[i] + t5 * x5[i] + t6 * x6[i] + t7 * x7[i]
+        )
 
 
 @kernel

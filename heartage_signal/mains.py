@@ -17,7 +17,7 @@ USABLE_BAND = 0.45  # of the sampling rate
 
 
 def remove_mains(mv: Float32s, centre: int, recorded_fs: float) -> Float32s:
-    """Subtract the 50 or 60 Hz series, whichever is stronger, from (row, millisecond) beats with their QRS at `centre`."""
+    """Subtract the stronger of the 50 and 60 Hz series from (row, millisecond) beats with their QRS at `centre`."""
     probes, waves = _projections(mv.shape[1], centre, recorded_fs)
     amplitudes = (mv @ probes).reshape(len(mv), len(MAINS_HZ), -1)
     stronger = np.square(amplitudes).sum(axis=(0, 2)).argmax()

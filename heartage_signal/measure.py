@@ -35,7 +35,9 @@ class Needs:
         for condition in self.conditions:
             if condition in trust.doubts:
                 return trust.doubts[condition]
-        if trust.lead_faults and (reasons := [trust.lead_faults[lead] for lead in self.leads if lead in trust.lead_faults]):
+        if trust.lead_faults and (
+            reasons := [trust.lead_faults[lead] for lead in self.leads if lead in trust.lead_faults]
+        ):
             return " and ".join(dict.fromkeys(reasons))
         if analysis.average_beat.beats < self.beats:
             return f"fewer than {self.beats} beats could be averaged"

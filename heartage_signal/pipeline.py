@@ -12,8 +12,8 @@ from heartage_signal.features import Features
 from heartage_signal.quality import Quality, assess_quality
 from heartage_signal.recording import Recording
 from heartage_signal.stacking import stack_beats
-from heartage_signal.trust import assess_trust
-from heartage_signal.windows import choose_window
+from heartage_signal.trust import assess_trust, require_heartbeats
+from heartage_signal.windows import asked_window, choose_window
 
 
 def extract_features(
@@ -32,7 +32,7 @@ def extract_features(
     try:
         return evaluate(analyse(recording, start_s=start_s, duration_s=duration_s), families)
     except UnmeasurableError as error:
-        return nothing_measured(families, str(error), recording.notes)
+        return nothing_measured(families, str(error), asked_window(recording, start_s, duration_s) or recording)
 
 
 def analyse(recording: Recording, *, start_s: float | None = None, duration_s: float | None = None) -> Analysis:
@@ -51,7 +51,9 @@ def analyse_whole(recording: Recording) -> Analysis:
 def locate_beats(recording: Recording) -> tuple[Quality, CoarseSignal, Beats]:
     quality = assess_quality(recording)
     coarse = decimate(recording, quality)
-    return quality, coarse, find_beats(recording, quality, coarse)
+    beats = find_beats(recording, quality, coarse)
+    require_heartbeats(beats, quality)
+    return quality, coarse, beats
 
 
 def analyse_beats(recording: Recording, quality: Quality, coarse: CoarseSignal, beats: Beats) -> Analysis:

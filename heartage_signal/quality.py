@@ -57,7 +57,9 @@ def assess_quality(recording: Recording) -> Quality:
     for row, lead in zip(damage, in_use, strict=True):
         if lead in faults:
             row[row == CLIPPED] = 0
-    return Quality(tuple(channels), tuple(in_use), faults, (damage > 0) & (damage != CLIPPED), damage.any(axis=0), block)
+    return Quality(
+        tuple(channels), tuple(in_use), faults, (damage > 0) & (damage != CLIPPED), damage.max(axis=0) > 0, block
+    )
 
 
 def block_extremes(counts: Counts, block: int) -> tuple[Floats, Floats]:

@@ -1,4 +1,4 @@
-"""Three logistic screens: is there no sinus P wave, is the heart paced, are the arm electrodes swapped?
+"""Four logistic screens: for noise without heartbeats, no sinus P wave, pacing, and swapped arm electrodes.
 
 `scripts/fit_screens.py` fits them and writes `screens.json`. They decide what may be measured, and are no diagnosis.
 """
@@ -22,6 +22,7 @@ SCREENS_FILE = Path(__file__).with_name("screens.json")
 ATRIAL_MS = (260, 20)  # before QRS onset
 STEADY = 0.02  # rhythms that are more regular than this count alike
 MAX_LOG_ODDS = 8.0  # so that no one sign decides alone
+SPIKE_CREST = 6  # hum and noise peak at less than this many times their mean power
 SPIKE_AFTER_ONSET_MS = 12
 _SWAP_ROWS = [STANDARD_LEADS.index(lead) for lead in ("I", "aVF", "V5", "V6")]
 _TINY = 1e-12
@@ -47,6 +48,24 @@ def irregularity(beats: Beats) -> float:
     return min(changes, default=0.0) / beats.typical_rr_ms
 
 
+def noise_signs(beats: Beats, leads: int) -> Signs:
+    """The peaks of noise are low, unlike, uneven and irregular; in a single lead they are alike by chance."""
+    clarity, rr = beats.clarity, beats.rr_ms
+    distance, unevenness = (
+        math.log(max(clarity.distance, 0) + 0.02),
+        middle(abs(rr - beats.typical_rr_ms)) / beats.typical_rr_ms,
+    )
+    return {
+        "prominence": math.log(min(max(clarity.prominence, _TINY), 10)),
+        "distance": distance,
+        "distance_per_lead": distance / leads,
+        "per_lead": 1 / leads,
+        "size_scatter": math.log(clarity.size_scatter + 0.02),
+        "unevenness": math.log(min(unevenness, 0.3) + STEADY),
+        "dominant_share": np.count_nonzero(beats.classes <= PREMATURE) / len(rr),
+    }
+
+
 def rhythm_signs(beats: Beats, stack: BeatStack, waves: WaveBoundaries, irregularity: float) -> Signs:
     first, last = (max(round(stack.sample_at(waves.qrs_on - ms)), 0) for ms in ATRIAL_MS)
     return {
@@ -61,7 +80,8 @@ def pacing_signs(beat: AverageBeat, waves: WaveBoundaries, irregularity: float) 
     """A spike is sharper than the QRS that follows it; a paced QRS is wide and comes like clockwork."""
     mv, split = beat.mv[:, : waves.qrs.stop], waves.qrs.start + SPIKE_AFTER_ONSET_MS
     bends = np.square(mv[:, 4:] + mv[:, :-4] - 2 * mv[:, 2:-2]).sum(axis=0)
-    before, inside = bends[max(split - ATRIAL_MS[0], 0) : split].max(), bends[split:].max()
+    atrial, inside = bends[max(split - ATRIAL_MS[0], 0) : split], bends[split:].max()
+    before = max(atrial.max() - SPIKE_CREST * atrial.sum() / len(atrial), 0)
     return {
         "pacing_evidence": _limited(waves.pacing_evidence),
         "spike": min(max(math.log((before + _TINY) / (inside + _TINY)), -2.0), 2.0),

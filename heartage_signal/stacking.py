@@ -62,7 +62,9 @@ def stack_beats(coarse: CoarseSignal, beats: Beats, quality: Quality) -> BeatSta
     judged[centre - coarse.samples(NOISE_BEFORE_S) : centre - qrs] = 1
     judged[centre + qrs : centre + coarse.samples(NOISE_AFTER_SHARE * beats.typical_rr_ms / 1000)] = 1
     weights, template, noise_mv = _weigh_beats(mv, judged / judged.sum())
-    wander = _weighted_mean(windows, np.bincount(chosen, weights, len(windows))) - template
+    shares = np.zeros(len(windows))
+    shares[chosen] = weights
+    wander = _weighted_mean(windows, shares) - template
     return BeatStack(dominant[chosen], mv, weights, template, wander, noise_mv, coarse.fs, centre, before_ms, after_ms)
 
 
@@ -75,7 +77,9 @@ def _choose_beats(
 ) -> Integers:
     """Those with a whole, undamaged window; and of these the ones that no early beat crowds, if enough are left."""
     positions = beats.positions[dominant]
-    margin = (TAPS + resampling_margin(coarse.fs * coarse.factor / 1000) + 2) / coarse.factor + 1  # what averaging reads
+    margin = (
+        TAPS + resampling_margin(coarse.fs * coarse.factor / 1000) + 2
+    ) / coarse.factor + 1  # what averaging reads
     whole = (positions > before + margin) & (positions < coarse.mv.shape[1] - after - margin)
     if quality.spoiled.any():
         spoiled_so_far = np.concatenate([[0], np.cumsum(quality.spoiled)])
@@ -141,7 +145,9 @@ def _knot_slope(positions: Floats, levels: Float32s, at: int, lead: int, max_gap
 
 
 @kernel
-def _remove_wander(windows: Float32s, chosen: Integers, positions: Floats, knot: int, max_gap: float, mv: Float32s) -> None:
+def _remove_wander(
+    windows: Float32s, chosen: Integers, positions: Floats, knot: int, max_gap: float, mv: Float32s
+) -> None:
     """Subtract a Hermite cubic on each side of every beat's own knot. Being local, it confines a bad knot's harm."""
     levels = windows[:, :, knot]
     for beat in range(len(mv)):
@@ -152,7 +158,10 @@ def _remove_wander(windows: Float32s, chosen: Integers, positions: Floats, knot:
                 span, square, cube = max_gap, 0.0, 0.0
                 if 0 <= other < len(positions) and abs(positions[other] - positions[at]) < max_gap:
                     span = positions[other] - positions[at]
-                    chord, end = (levels[other, lead] - level) / span, _knot_slope(positions, levels, other, lead, max_gap)
+                    chord, end = (
+                        (levels[other, lead] - level) / span,
+                        _knot_slope(positions, levels, other, lead, max_gap),
+                    )
                     square, cube = (3 * chord - 2 * slope - end) / span, (slope + end - 2 * chord) / span**2
                 first, stop = (0, knot) if other < at else (knot, mv.shape[2])
                 source, target = windows[at, lead, first:stop], mv[beat, lead, first:stop]

@@ -10,6 +10,7 @@ from heartage_signal.averaging import AverageBeat, lead_mixture
 from heartage_signal.beats import UNREADABLE, Beats
 from heartage_signal.beats.timing import middle
 from heartage_signal.delineation import WaveBoundaries
+from heartage_signal.errors import UnmeasurableError
 from heartage_signal.leads import INDEPENDENT_LEADS, STANDARD_LEADS
 from heartage_signal.quality import Quality
 from heartage_signal.recording import Recording
@@ -28,9 +29,13 @@ CONDITIONS: dict[Condition, str] = {
     "t_end": "a clear T offset",
 }
 
+MIN_PROMINENCE = 1.6  # a steady oscillation has about 1; the fastest real rhythms, over 2
 QRS_SIZE_MV = (0.2, 15.0)  # peak to peak in the largest lead; the extremes of real hearts lie well inside
 MAX_LIMB_MISMATCH = 0.05
 FLAT_SHARE = 0.015  # of the largest lead's size: the lead holds no heartbeat
+EMPTY_RESIDUALS = 9.0  # averaged noise alone spans about 7 times its RMS
+QRS_REACH_S, QRS_STEEPNESS = 0.05, 3.0  # times the mean power of the slope; a clean lead has about 10
+INVERTED_SHARE = -0.3  # of the frontal wave, in lead I
 NOISY_SHARE = 0.08  # of the typical lead's size, left in the averaged lead
 MAX_UNREADABLE_SHARE = 0.4
 FIBRILLATION_IRREGULARITY = 0.05
@@ -57,18 +62,27 @@ class Trust:
     notes: tuple[str, ...]  # on what did no harm
 
 
+def require_heartbeats(beats: Beats, quality: Quality) -> None:
+    if beats.clarity.prominence < MIN_PROMINENCE or screening.is_positive(
+        "noise", screening.noise_signs(beats, len(quality.leads))
+    ):
+        raise UnmeasurableError("no heartbeats stand out from the noise")
+
+
 def assess_trust(
     recording: Recording, quality: Quality, beats: Beats, stack: BeatStack, beat: AverageBeat, waves: WaveBoundaries
 ) -> Trust:
     sizes = beat.mv.max(axis=1) - beat.mv.min(axis=1)
     rhythm = _rhythm(beats, stack, beat, waves)
     doubts = _voltage_doubts(recording, beat, float(sizes.max())) | _timing_doubts(rhythm, beats, beat, waves)
-    damage = quality.faults | _weak_leads(beat, sizes.tolist())
+    damage = quality.faults | _weak_leads(stack, beat, sizes.tolist())
     faults = _unusable_leads(beat.leads, damage)
 
-    swapped = "I" not in faults and screening.is_positive("arms_swapped", screening.swap_signs(beat, waves, rhythm == "sinus"))
+    swapped = "I" not in faults and _looks_swapped(screening.swap_signs(beat, waves, rhythm == "sinus"))
     if swapped:
-        faults |= dict.fromkeys(_ARM_LEADS, "the arm electrodes look swapped (or the heart lies on the right)")
+        faults |= dict.fromkeys(
+            _ARM_LEADS, "the arm electrodes look swapped (or the leads are inverted, or the heart lies on the right)"
+        )
     blocks = {
         "arms_swapped": swapped,
         "wrong_gain": "scale" in doubts or "proportions" in doubts,
@@ -76,7 +90,11 @@ def assess_trust(
         "lead_fault": any(lead in faults for lead in INDEPENDENT_LEADS),
         "noise": not doubts.keys() <= {"p_wave"},
     }
-    notes = [f"{lead} is {fault}, and was derived from the other limb leads" for lead, fault in damage.items() if lead not in faults]
+    notes = [
+        f"{lead} is {fault}, and was derived from the other limb leads"
+        for lead, fault in damage.items()
+        if lead not in faults and lead not in beat.leads
+    ]
     if len(beat.leads) < len(INDEPENDENT_LEADS):
         notes.append(f"boundaries rest on {len(beat.leads)} of the {len(INDEPENDENT_LEADS)} independent leads")
     if lost_s := np.count_nonzero(quality.spoiled) * quality.block_samples / recording.fs:
@@ -91,6 +109,13 @@ def _rhythm(beats: Beats, stack: BeatStack, beat: AverageBeat, waves: WaveBounda
     if not screening.is_positive("no_sinus_p", screening.rhythm_signs(beats, stack, waves, irregularity)):
         return "sinus"
     return "fibrillation" if irregularity > FIBRILLATION_IRREGULARITY else "no_p_wave"
+
+
+def _looks_swapped(signs: screening.Signs) -> bool:
+    """An inverted P wave and QRS in lead I count even where the chest leads agree, as when every lead is inverted."""
+    return (
+        screening.is_positive("arms_swapped", signs) or max(signs["p_leftward"], signs["qrs_leftward"]) < INVERTED_SHARE
+    )
 
 
 def _voltage_doubts(recording: Recording, beat: AverageBeat, size_mv: float) -> dict[Condition, str]:
@@ -131,15 +156,24 @@ def _timing_doubts(rhythm: Rhythm, beats: Beats, beat: AverageBeat, waves: WaveB
     return doubts
 
 
-def _weak_leads(beat: AverageBeat, sizes: list[float]) -> dict[str, str]:
+def _weak_leads(stack: BeatStack, beat: AverageBeat, sizes: list[float]) -> dict[str, str]:
     largest, typical = max(sizes), sorted(sizes)[len(sizes) // 2]
+    residuals = np.sqrt(np.einsum("lt,lt->l", beat.residual, beat.residual) / beat.residual.shape[1]).tolist()
     weak = {}
-    for lead, size, noise in zip(beat.leads, sizes, beat.noise_mv.tolist(), strict=True):
-        if noise > NOISY_SHARE * typical:
-            weak[lead] = "noisy"
-        elif size < FLAT_SHARE * largest:
+    for row, (lead, size) in enumerate(zip(beat.leads, sizes, strict=True)):
+        if size < FLAT_SHARE * largest:
             weak[lead] = "flat"
+        elif beat.noise_mv[row] > NOISY_SHARE * typical or (
+            size < EMPTY_RESIDUALS * residuals[row] and _lacks_qrs(stack, row)
+        ):
+            weak[lead] = "noisy"
     return weak
+
+
+def _lacks_qrs(stack: BeatStack, row: int) -> bool:
+    """Whether the lead is hardly steeper at the QRS than elsewhere, as with an electrode that picks up only noise."""
+    power, reach = np.square(np.diff(stack.template[row])), round(QRS_REACH_S * stack.fs)
+    return bool(power[stack.centre - reach : stack.centre + reach].mean() < QRS_STEEPNESS * power.mean())
 
 
 def _unusable_leads(in_use: tuple[str, ...], damage: dict[str, str]) -> dict[str, str]:
@@ -157,7 +191,5 @@ def _unusable_leads(in_use: tuple[str, ...], damage: dict[str, str]) -> dict[str
     # Leads with the same fault share one reason, which names them all.
     kinds = {culprit: damage.get(culprit, "not recorded") for culprit in causes.values()}
     named = {kind: [lead for lead in kinds if kinds[lead] == kind] for kind in kinds.values()}
-    return {
-        lead: f"{', '.join(named[kinds[culprit]])} {'is' if len(named[kinds[culprit]]) == 1 else 'are'} {kinds[culprit]}"
-        for lead, culprit in causes.items()
-    }
+    reasons = {kind: f"{', '.join(leads)} {'is' if len(leads) == 1 else 'are'} {kind}" for kind, leads in named.items()}
+    return {lead: reasons[kinds[culprit]] for lead, culprit in causes.items()}

@@ -14,7 +14,10 @@ def has_direction(stack: BeatStack, mixture: Float32s, span: slice, *, above_cho
     """Whether the area vector over a span of milliseconds, in the axes that `mixture` forms, stands out from noise."""
     first, last = _samples(stack, span)
     areas = np.zeros((len(stack.mv) + 1, len(mixture)))
-    return math.degrees(_direction_error(stack.mv, stack.weights, mixture, first, last, above_chord, areas)) <= MAX_DIRECTION_ERROR_DEG
+    return (
+        math.degrees(_direction_error(stack.mv, stack.weights, mixture, first, last, above_chord, areas))
+        <= MAX_DIRECTION_ERROR_DEG
+    )
 
 
 def noise_covariance(stack: BeatStack, span: slice) -> Floats:

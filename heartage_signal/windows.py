@@ -14,19 +14,25 @@ CLEAN_SHARE = 0.9  # of the window's time in normal, quiet beats
 CLEAN_NOISE_SHARE = 0.03  # a beat's noise in the noisiest lead, of the QRS size
 
 
+def asked_window(recording: Recording, start_s: float | None, duration_s: float | None) -> Recording | None:
+    if start_s is None and duration_s is None:
+        return None
+    window = recording.window(start_s or 0.0, WINDOW_S if duration_s is None else duration_s)
+    if window.n_samples > MAX_WINDOW_SAMPLES:
+        raise RecordingError(f"a window may last at most {MAX_WINDOW_SAMPLES / recording.fs:.0f} s at this rate")
+    return window
+
+
 def choose_window(
     recording: Recording, start_s: float | None, duration_s: float | None, analyse: Callable[[Recording], Analysis]
 ) -> Analysis:
     """Analyse the window asked for; else the whole of a short recording, or a long one's first clean or best window."""
-    if start_s is not None or duration_s is not None:
-        window = recording.window(start_s or 0.0, WINDOW_S if duration_s is None else duration_s)
-        if window.n_samples > MAX_WINDOW_SAMPLES:
-            raise RecordingError(f"a window may last at most {MAX_WINDOW_SAMPLES / recording.fs:.0f} s at this rate")
+    if window := asked_window(recording, start_s, duration_s):
         return analyse(window)
     if recording.duration_s <= WHOLE_S:
         return analyse(recording)
 
-    best, best_rank, reason = None, (0, 0.0), ""
+    best, best_rank, reason, clean = None, (0, 0.0), "", False
     for number in range(int(recording.duration_s // WINDOW_S)):
         try:
             analysis = analyse(recording.window(number * WINDOW_S, WINDOW_S))
@@ -42,9 +48,10 @@ def choose_window(
             break
     if best is None:
         raise UnmeasurableError(f"no 5-minute window can be measured: {reason}")
-    start_s = best.recording.start_s
-    note = f"measured the clean window from {start_s:.0f} to {start_s + WINDOW_S:.0f} s of {recording.duration_s:.0f} s"
-    return replace(best, recording=replace(best.recording, notes=(*recording.notes, note.replace("clean", "clean" if clean else "cleanest"))))
+    first_s = best.recording.start_s
+    span = f"from {first_s:.0f} to {first_s + WINDOW_S:.0f} s of {recording.duration_s:.0f} s"
+    note = f"measured the {'first clean' if clean else 'cleanest'} window, {span}"
+    return replace(best, recording=replace(best.recording, notes=(*recording.notes, note)))
 
 
 def _cleanliness(analysis: Analysis) -> tuple[int, float, float]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import sawtooth
 
 from benchmarks import datasets
 from heartage_signal import Recording, RecordingError
@@ -19,8 +20,9 @@ from heartage_signal.io import read_ecg
 from heartage_signal.quality import assess_quality
 from heartage_signal.stacking import stack_beats
 
-SINUS_EXAMPLES = 1500  # of PTB-XL's, beside all of its records without a P wave
+SINUS_EXAMPLES = 2000  # of PTB-XL's, beside all of its records without a P wave
 SPIKE_SHARE = 0.04  # of beats get a pacing spike
+FLUTTER_SHARE = 0.3  # of beats without a P wave get flutter waves
 TYPICAL_MARKS_MS = np.array([-200.0, -90, -45, 45, 350])
 
 
@@ -47,7 +49,10 @@ def collect(data: Path) -> list[Example]:
     no_p = xl.codes.map(lambda codes: bool(codes & {"AFIB", "AFLT"}))
     paced = xl.codes.map(lambda codes: "PACE" in codes)
     sinus = xl[~no_p & ~paced & xl.codes.map(lambda codes: bool(codes & {"SR", "STACH", "SBRAD"}))]
-    sinus = sinus.sample(SINUS_EXAMPLES, random_state=0, weights=np.where(sinus.normal, 1, 3), replace=True)
+    fast = sinus.codes.map(lambda codes: not codes.isdisjoint({"STACH", "1AVB"}))  # their P waves are the hard ones
+    sinus = sinus.sample(
+        SINUS_EXAMPLES, random_state=0, weights=np.select([fast, sinus.normal], [30, 1], 4), replace=True
+    )
     tables = {
         "ludb": ludb.assign(has_p=ludb.p_duration_ms.notna()),
         "muse": chapman.assign(has_p=chapman.rhythm.isin(["SR", "SB", "ST"])),
@@ -71,7 +76,9 @@ def collect(data: Path) -> list[Example]:
     return examples
 
 
-def _copies(recording: Recording, source: str, noise: dict, rng: np.random.Generator) -> Iterator[tuple[str, Recording]]:
+def _copies(
+    recording: Recording, source: str, noise: dict, rng: np.random.Generator
+) -> Iterator[tuple[str, Recording]]:
     yield "original", recording
     if source in ("ptb-xl", "paced"):
         return
@@ -89,7 +96,11 @@ def _average(recording: Recording) -> tuple[AverageBeat, float, np.ndarray]:
     coarse = decimate(recording, quality)
     beats = find_beats(recording, quality, coarse)
     stack = stack_beats(coarse, beats, quality)
-    return average_beats(recording, quality, coarse, beats, stack), beats.typical_rr_ms, 1000 * beats.times_s[stack.rows]
+    return (
+        average_beats(recording, quality, coarse, beats, stack),
+        beats.typical_rr_ms,
+        1000 * beats.times_s[stack.rows],
+    )
 
 
 def _relative_marks(marks: pd.DataFrame, times_ms: np.ndarray) -> np.ndarray:
@@ -99,7 +110,10 @@ def _relative_marks(marks: pd.DataFrame, times_ms: np.ndarray) -> np.ndarray:
 
 
 def vary(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
-    """Traces, marks, valid steps and findings (P wave, pacing) of a plausible other beat: its segments stretched and scaled, its leads remixed."""
+    """Traces, marks, valid steps and findings (P wave, pacing) of a plausible other beat.
+
+    Its segments are stretched and scaled, and its leads remixed.
+    """
     steps = to_steps(example.beat)
     leads, length = steps.shape
     old_ms = np.arange(length) * STEP_MS + (STEP_MS - 1) / 2 - example.beat.centre
@@ -117,6 +131,11 @@ def vary(example: Example, rng: np.random.Generator) -> tuple[np.ndarray, ...]:
 
     p_gain, t_gain = np.exp(rng.normal(0, 0.35, 2))
     steps *= np.interp(source_ms, [marks[1] - 10, marks[2], marks[3], t_start], [p_gain, 1, 1, t_gain])
+    if example.has_p == 0 and rng.random() < FLUTTER_SHARE:  # locked to the QRS, so averaging has not removed it
+        cycles = old_ms / rng.uniform(180, 290) + rng.random()
+        wave = sawtooth(2 * np.pi * cycles, rng.uniform(0.3, 0.8))
+        waves = smooth(np.array([wave, np.roll(wave, 10)], np.float32), gaussian_taps(rng.uniform(1, 4)))
+        steps += rng.normal(size=(leads, 2)) * [1, rng.random()] @ waves * abs(steps).max() * rng.uniform(0.01, 0.05)
     steps = (np.diag(np.exp(rng.normal(0, 0.25, leads))) + rng.normal(0, 0.06, (leads, leads))) @ steps
     if rng.random() < 0.15:
         steps = steps[rng.permutation(leads)[: rng.choice([1, 2, 2, 3, 6, 7])]]

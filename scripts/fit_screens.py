@@ -1,24 +1,33 @@
-"""Fit the screens for absent P waves, pacing and swapped arm electrodes, and cross-validate them by subject."""
+"""Fit the screens for noise, absent P waves, pacing and swapped arm electrodes, and cross-validate them by subject."""
 
 import argparse
 import json
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks import datasets
 from heartage_signal import Recording, RecordingError, read_ecg, screening
 from heartage_signal.averaging import average_beats
+from heartage_signal.beats import find_beats
+from heartage_signal.coarse import decimate
 from heartage_signal.delineation import delineate
-from heartage_signal.leads import LIMB_LEADS
-from heartage_signal.pipeline import locate_beats
+from heartage_signal.leads import INDEPENDENT_LEADS, LIMB_LEADS, STANDARD_LEADS
+from heartage_signal.quality import assess_quality
 from heartage_signal.stacking import stack_beats
 
 # The share of records without the finding that a screen may flag.
-FALSE_ALARMS = {"no_sinus_p": 0.01, "paced": 0.002, "arms_swapped": 0.003}
-CREDIT = "Fitted on PTB-XL (Wagner et al. 2020), Chapman-Shaoxing (Zheng et al. 2020) and LUDB (Kalyakulina et al. 2020)"
+FALSE_ALARMS = {"noise": 0.002, "no_sinus_p": 0.01, "paced": 0.002, "arms_swapped": 0.003}
+NOISE_RECORDINGS = 2500
+CREDIT = (
+    "Fitted on PTB-XL (Wagner et al. 2020), Chapman-Shaoxing (Zheng et al. 2020), "
+    "LUDB (Kalyakulina et al. 2020) and the MIT-BIH Noise Stress Test"
+)
 
 
 def labelled_records(data: Path) -> pd.DataFrame:
@@ -38,7 +47,9 @@ def labelled_records(data: Path) -> pd.DataFrame:
 
 
 def signs(recording: Recording, has_p: bool) -> dict[str, screening.Signs]:
-    quality, coarse, beats = locate_beats(recording)
+    quality = assess_quality(recording)
+    coarse = decimate(recording, quality)
+    beats = find_beats(recording, quality, coarse)
     stack = stack_beats(coarse, beats, quality)
     beat = average_beats(recording, quality, coarse, beats, stack)
     waves, irregularity = delineate(beat, beats.typical_rr_ms), screening.irregularity(beats)
@@ -50,10 +61,34 @@ def signs(recording: Recording, has_p: bool) -> dict[str, screening.Signs]:
     }
 
 
+def noise_signs(recording: Recording, rng: np.random.Generator) -> screening.Signs:
+    """Of one, two or all of the independent leads."""
+    leads = list(rng.choice(INDEPENDENT_LEADS, rng.choice([1, 2, len(INDEPENDENT_LEADS)]), replace=False))
+    mv = recording.to_millivolts()[[recording.leads.index(lead) for lead in leads]]
+    some = Recording.from_array(mv, fs=recording.fs, leads=leads)
+    quality = assess_quality(some)
+    return screening.noise_signs(find_beats(some, quality, decimate(some, quality)), len(quality.leads))
+
+
+def noise_alone(data: Path, rng: np.random.Generator) -> Iterator[tuple[str, Recording]]:
+    """Recorded, white and drifting noise. Stretches of recorded noise recur, so its held-out figure flatters."""
+    kinds = datasets.real_noise(data / "noise") | {"white": rng.normal(size=(2, 100_000))}
+    kinds["drift"] = lfilter([1], [1, -0.99], kinds["white"])
+    for number in range(NOISE_RECORDINGS):
+        silence = Recording.from_array(np.zeros((12, rng.choice([1000, 1000, 6000]))), fs=100, leads=STANDARD_LEADS)
+        yield f"noise-{number}", datasets.with_noise(silence, kinds[rng.choice(list(kinds))], 0.1, rng)
+
+
 def collect(data: Path) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[dict]] = {screen: [] for screen in FALSE_ALARMS}
+    rng = np.random.default_rng(0)
+    for subject, recording in noise_alone(data, rng):
+        with suppress(RecordingError):
+            rows["noise"].append(noise_signs(recording, rng) | {"label": 1, "subject": subject})
     for number, record in enumerate(labelled_records(data).itertuples()):
         recording = read_ecg(record.path)
+        with suppress(RecordingError):
+            rows["noise"].append(noise_signs(recording, rng) | {"label": 0, "subject": record.subject})
         if number % 20 == 0:  # the screens must also serve without the chest leads
             recording = Recording.from_array(recording.to_millivolts()[:6], fs=recording.fs, leads=LIMB_LEADS)
         try:
@@ -81,11 +116,13 @@ def flagged(rows: pd.DataFrame, weights: pd.Series) -> pd.Series:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder with ptb-xl, chapman and ludb")
+    parser.add_argument("data", type=Path, help="folder with ptb-xl, chapman, ludb and noise")
     screens = {}
     for screen, rows in collect(parser.parse_args().data).items():
         fold = datasets.folds(rows.subject)
-        held_out = pd.concat(flagged(rows[fold == k], fit(rows[fold != k], FALSE_ALARMS[screen])) for k in fold.unique())
+        held_out = pd.concat(
+            flagged(rows[fold == k], fit(rows[fold != k], FALSE_ALARMS[screen])) for k in fold.unique()
+        )
         shares, counts = held_out.groupby(rows.label).mean(), rows.label.value_counts()
         print(f"{screen}: flags {shares[1]:.1%} of {counts[1]} with it, {shares[0]:.2%} of {counts[0]} without")
         screens[screen] = fit(rows, FALSE_ALARMS[screen]).round(4).to_dict()

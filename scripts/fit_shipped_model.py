@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
 from benchmarks import datasets
-from heartage_model.age.columns import People
 from heartage_model.age.estimator import Estimates
 from heartage_model.age.figures import plot_heart_ages
 from heartage_model.age.fitting import fit_model, long_terms, smooth
@@ -36,13 +35,10 @@ def measured(rows: pd.DataFrame, healthy: pd.Series, diseased: pd.Series) -> pd.
 
 
 def load(data: Path) -> dict[str, pd.DataFrame]:
-    xl, fast = (datasets.ptb_xl(data / "ptb-xl", column) for column in ("filename_lr", "filename_hr"))
-    ptb, chapman = datasets.ptb(data / "ptbdb"), datasets.chapman(data / "chapman")
+    xl, ptb = datasets.ptb_xl(data / "ptb-xl"), datasets.ptb(data / "ptbdb")
     return {
         "xl": measured(xl, xl.normal, xl.diseased),
-        "xl500": measured(fast, fast.normal, fast.diseased).rename(index=lambda name: name.replace("_hr", "_lr")),
         "ptb": measured(ptb, ptb.healthy, ~ptb.healthy & ~ptb.diagnosis.isin(["", "n/a"])),
-        "chapman": measured(chapman, chapman.normal, chapman.normal & False),
         "rhythms": spectral_powers(data / "autonomic-aging"),
     }
 
@@ -56,8 +52,9 @@ def with_long_terms(model: Model, ptb: pd.DataFrame, rhythms: pd.DataFrame) -> M
 
 
 def predict(model: Model, table: pd.DataFrame) -> pd.DataFrame:
-    people: People = as_people(table)
-    return table[["subject", "group", "age", "sex"]].assign(**Estimates(model, people, list(table.age_blocked_by)).results)
+    return table[["subject", "group", "age", "sex"]].assign(
+        **Estimates(model, as_people(table), list(table.age_blocked_by)).results
+    )
 
 
 def separation(rows: pd.DataFrame) -> dict[str, float]:
@@ -82,8 +79,11 @@ def separation(rows: pd.DataFrame) -> dict[str, float]:
     return figures
 
 
-def cross_validate(tables: dict[str, pd.DataFrame], shipped: Model, short_only: Model) -> None:
-    xl, fast, ptb = tables["xl"], tables["xl500"], tables["ptb"]
+def cross_validate(data: Path, tables: dict[str, pd.DataFrame], shipped: Model, short_only: Model) -> None:
+    xl, ptb = tables["xl"], tables["ptb"]
+    fast, chapman = datasets.ptb_xl(data / "ptb-xl", "filename_hr"), datasets.chapman(data / "chapman")
+    fast = measured(fast, fast.normal, fast.diseased).rename(index=lambda name: name.replace("_hr", "_lr"))
+    chapman = measured(chapman, chapman.normal, chapman.normal & False)
     fold, slow_rows, fast_rows = datasets.folds(xl.subject), [], []
     for k in fold.unique():
         model = fit_model(xl[fold != k], hold_out=False).model
@@ -102,23 +102,30 @@ def cross_validate(tables: dict[str, pd.DataFrame], shipped: Model, short_only: 
     moved = (with_terms.heart_age - without_terms.heart_age)[ptb.group == "healthy"]
     print(pd.DataFrame({
         "PTB-XL, held out": separation(rows),
-        "Chapman": separation(predict(shipped, tables["chapman"])),
+        "Chapman": separation(predict(shipped, chapman)),
         "PTB, shape alone": separation(without_terms),
         "PTB, long terms held out": separation(with_terms),
     }).round(3).to_string())  # fmt: skip
     print(f"worst normal mean gap by sex and age band: {cells.abs().max():.2f}")
-    print(f"test-retest r: {np.corrcoef(pairs.T)[0, 1]:.3f} in {len(pairs)} pairs, SD within {np.diff(pairs).std() / 2**0.5:.2f}")
+    print(
+        f"test-retest r: {np.corrcoef(pairs.T)[0, 1]:.3f} in {len(pairs)} pairs",
+        f"SD within a person: {np.diff(pairs).std() / 2**0.5:.2f}",
+    )
     print(f"posterior SD: {(normal.heart_age_high - normal.heart_age).median() / 1.96:.2f}")
     print(f"gap at 500 Hz minus at 100 Hz: {shift.mean():.2f}, SD {shift.std():.2f}, {len(shift)} records")
     print(f"heart ages from {rows.heart_age.min():.1f} to {rows.heart_age.max():.1f}")
     print(f"the long terms move a healthy heart age by {(moved**2).mean() ** 0.5:.2f} years RMS")
     FIGURE.parent.mkdir(exist_ok=True)
-    plot_heart_ages(rows.replace({"group": {"healthy": "normal ECG", "diseased": "abnormal ECG"}})).savefig(FIGURE, dpi=110)
+    plot_heart_ages(rows.replace({"group": {"healthy": "normal ECG", "diseased": "abnormal ECG"}})).savefig(
+        FIGURE, dpi=110
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder with ptb-xl, ptbdb, chapman and autonomic-aging")
+    parser.add_argument(
+        "data", type=Path, help="folder with ptb-xl, ptbdb and autonomic-aging; chapman to cross-validate"
+    )
     parser.add_argument("--cross-validate", action="store_true")
     options = parser.parse_args()
     tables = load(options.data)
@@ -126,9 +133,14 @@ def main() -> None:
     shipped = with_long_terms(result.model, tables["ptb"], tables["rhythms"])
     shipped.save(SHIPPED_FILE)
     print(result)
-    print("PTB subjects:", tables["ptb"].groupby("group").subject.nunique().to_dict(), "Autonomic Aging:", len(tables["rhythms"]))
+    print(
+        "PTB subjects:",
+        tables["ptb"].groupby("group").subject.nunique().to_dict(),
+        "Autonomic Aging:",
+        len(tables["rhythms"]),
+    )
     if options.cross_validate:
-        cross_validate(tables, shipped, result.model)
+        cross_validate(options.data, tables, shipped, result.model)
 
 
 if __name__ == "__main__":

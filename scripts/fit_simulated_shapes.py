@@ -26,7 +26,10 @@ def mean_shape(analyses: list[Analysis]) -> dict:
         ], axis=0)  # fmt: skip
         # A wave starts and ends at zero, but for the J point between QRS and T.
         mv -= np.linspace(mv[:, 0] * (wave != "t"), mv[:, -1] * (wave != "qrs"), points, axis=1)
-        shape[f"{wave}_uv"], shape[f"{wave}_ms"] = (1000 * mv).round().astype(int).tolist(), round(np.diff(spans).mean())
+        shape[f"{wave}_uv"], shape[f"{wave}_ms"] = (
+            (1000 * mv).round().astype(int).tolist(),
+            round(np.diff(spans).mean()),
+        )
     shape["pr_ms"] = round(np.mean([one.waves.qrs_on - one.waves.p_on for one in analyses]))
     return shape | {"rr_ms": round(np.mean([one.beats.typical_rr_ms for one in analyses])), "records": len(analyses)}
 
@@ -38,9 +41,16 @@ def main() -> None:
     ptb, xl = datasets.ptb(data / "ptbdb"), datasets.ptb_xl(data / "ptb-xl")
     healthy = [read_ecg(path) for path in ptb[ptb.healthy].drop_duplicates("subject").path]
     infarcts = [read_ecg(path) for path in xl[xl.diseased & xl.codes.map(lambda codes: "ASMI" in codes)].path]
-    infarcts = [one for one in infarcts if (f := extract_features(one)).status == "ok" and f["mean_qrs_t_angle_deg"] > INFARCT_ANGLE_DEG]
+    infarcts = [
+        one
+        for one in infarcts
+        if (f := extract_features(one)).status == "ok" and f["mean_qrs_t_angle_deg"] > INFARCT_ANGLE_DEG
+    ]
     shapes = {"healthy": mean_shape(list(map(analyse, healthy))), "infarct": mean_shape(list(map(analyse, infarcts)))}
-    lines = [f'  "{name}": {{\n' + ",\n".join(f'    "{k}": {json.dumps(v)}' for k, v in shape.items()) + "\n  }" for name, shape in shapes.items()]
+    lines = [
+        f'  "{name}": {{\n' + ",\n".join(f'    "{k}": {json.dumps(v)}' for k, v in shape.items()) + "\n  }"
+        for name, shape in shapes.items()
+    ]
     SHAPES_FILE.write_text(f'{{\n  "credit": "{CREDIT}",\n' + ",\n".join(lines) + "\n}\n")
 
 

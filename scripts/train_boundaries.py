@@ -1,7 +1,8 @@
 """Train the boundary network and write its weights, or cross-validate the training by subject.
 
 A first network learns LUDB's marks. It places the durations of GE MUSE and of PTB's referees on their
-beats, model-labels those beats' P waves, and tells how LUDB's and PTB's conventions differ from MUSE's. The final one learns all three at MUSE's level.
+beats, model-labels those beats' P waves, and tells how LUDB's and PTB's conventions differ from MUSE's.
+The final one learns all three at MUSE's level.
 """
 
 import argparse
@@ -20,8 +21,10 @@ from heartage_signal.delineation.network import BOUNDARIES, CHANNELS, DILATIONS,
 from heartage_signal.delineation.traces import LENGTH, TRACES
 from scripts.boundary_examples import Example, collect, vary
 
-BATCH = {"ludb": 8, "muse": 17, "ptb": 2, "ptb-xl": 6, "paced": 1}
-FIRST_STEPS, STEPS = 1200, 5000  # longer training learns LUDB's 100 records by heart
+BATCH = {"ludb": 6, "muse": 16, "ptb": 2, "ptb-xl": 10, "paced": 2}
+FIRST_BATCH = {"ludb": 24}
+SURE_DOUBT_MS = 14  # the first network labels only the P waves that it is this sure of
+FIRST_STEPS, STEPS = 1200, 7000  # longer training learns LUDB's 100 records by heart
 MARK_BLUR_STEPS = torch.tensor([1.0, 1.0, 0.6, 0.8, 1.2])[:, None]
 SPANS = [[BOUNDARIES.index(end) for end in ends] for ends in datasets.INTERVALS.values()]
 
@@ -54,18 +57,26 @@ def loss(scores: torch.Tensor, marks: torch.Tensor, valid: torch.Tensor, finding
     target = (-0.5 * ((grid - marks[..., None]) / MARK_BLUR_STEPS).square().clamp(max=60)).softmax(2)
     placing = (-(target * belief).sum(2) * known).sum()
     error = (belief.exp() * grid).sum(2) - marks
-    lengths = sum(((error[:, b] - error[:, a]).abs().clamp(max=10) * (known[:, a] & known[:, b])).sum() for a, b in SPANS)
-    presence = nn.functional.binary_cross_entropy_with_logits(scores[:, -2:].amax(2), findings.nan_to_num(), reduction="none")
-    return (placing + 0.5 * lengths + 2 * (presence * findings.isfinite()).sum()) / len(scores)
+    lengths = sum(
+        ((error[:, b] - error[:, a]).abs().clamp(max=10) * (known[:, a] & known[:, b])).sum() for a, b in SPANS
+    )
+    presence = nn.functional.binary_cross_entropy_with_logits(
+        scores[:, -2:].amax(2), findings.nan_to_num(), reduction="none"
+    )
+    return (placing + 0.5 * lengths + 3 * (presence * findings.isfinite()).sum()) / len(scores)
 
 
-def optimise(model: TrainableNetwork, examples: list[Example], steps: int, rng: np.random.Generator) -> Network:
-    pools = {source: [e for e in examples if e.source == source] for source in BATCH}
+def optimise(
+    model: TrainableNetwork, examples: list[Example], sizes: dict[str, int], steps: int, rng: np.random.Generator
+) -> Network:
+    pools = {source: [e for e in examples if e.source == source] for source in sizes}
     optimiser = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 5e-3, total_steps=steps, pct_start=0.1)
     for _ in range(steps):
-        batch = [pool[i] for source, pool in pools.items() if pool for i in rng.integers(len(pool), size=BATCH[source])]
-        traces, marks, valid, findings = (torch.from_numpy(np.array(part)) for part in zip(*(vary(e, rng) for e in batch), strict=True))
+        batch = [pool[i] for source, pool in pools.items() for i in rng.integers(len(pool), size=sizes[source])]
+        traces, marks, valid, findings = (
+            torch.from_numpy(np.array(part)) for part in zip(*(vary(e, rng) for e in batch), strict=True)
+        )
         optimiser.zero_grad()
         loss(model(traces), marks.float(), valid, findings).backward()
         nn.utils.clip_grad_norm_(model.parameters(), 5)
@@ -81,13 +92,26 @@ def measure(network: Network, examples: list[Example]) -> pd.DataFrame:
         marks = {name: getattr(waves, name) - example.beat.centre for name in BOUNDARIES}
         lengths = {name: marks[last] - marks[first] for name, (first, last) in datasets.INTERVALS.items()}
         known = {name: getattr(example, name) for name in ("source", "record", "copy", "has_p")}
-        rows.append(known | marks | lengths | {"true_qrs_ms": example.qrs_ms, "true_qt_ms": example.qt_ms, "p_evidence": waves.p_evidence, "pacing_evidence": waves.pacing_evidence})
+        rows.append(
+            known
+            | marks
+            | lengths
+            | {
+                "true_qrs_ms": example.qrs_ms,
+                "true_qt_ms": example.qt_ms,
+                "p_doubt_ms": max(waves.doubt_ms[:2]),
+                "p_evidence": waves.p_evidence,
+                "pacing_evidence": waves.pacing_evidence,
+            }
+        )
     return pd.DataFrame(rows)
 
 
 def at_muse_level(examples: list[Example], first: Network) -> list[Example]:
     found = measure(first, examples)
-    qrs_excess, qt_excess = ((found[n] - found[f"true_{n}"]).groupby(found.source).median() for n in ("qrs_ms", "qt_ms"))
+    qrs_excess, qt_excess = (
+        (found[n] - found[f"true_{n}"]).groupby(found.source).median() for n in ("qrs_ms", "qt_ms")
+    )
     inward = qrs_excess["muse"] / 2  # LUDB's outermost marks. The P onset moves with the QRS onset, which keeps PR
     ludb_shift = np.array([inward, 0, inward, -inward, inward - qt_excess["muse"]])
     labelled = []
@@ -98,7 +122,7 @@ def at_muse_level(examples: list[Example], first: Network) -> list[Example]:
             marks[2:] = onset, onset + example.qrs_ms, onset + example.qt_ms
         elif example.source == "ptb":
             marks[2], marks[4] = onset, onset + example.qt_ms + qt_excess["ptb"] - qt_excess["muse"]
-        if example.source != "ludb" and example.has_p == 1 and row.p_evidence > 0:
+        if example.source != "ludb" and example.has_p == 1 and row.p_doubt_ms < SURE_DOUBT_MS:
             marks[:2] = np.array([row.p_on, row.p_off]) + ludb_shift[:2]
         labelled.append(replace(example, marks_ms=marks))
     return labelled
@@ -109,8 +133,8 @@ def train(examples: list[Example], steps: int) -> Network:
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     model, rng = TrainableNetwork(), np.random.default_rng(0)
-    first = optimise(model, [example for example in examples if example.source == "ludb"], FIRST_STEPS, rng)
-    return optimise(model, at_muse_level(examples, first), steps, rng)
+    first = optimise(model, examples, FIRST_BATCH, FIRST_STEPS, rng)
+    return optimise(model, at_muse_level(examples, first), BATCH, steps, rng)
 
 
 def held_out(examples: list[Example], tested: np.ndarray, steps: int) -> pd.DataFrame:
@@ -132,7 +156,11 @@ def summarise(found: pd.DataFrame, data: Path) -> pd.DataFrame:
             ours = found[(found.source == source) & (found["copy"] == copy)].set_index("record")
             for name in reference.columns.intersection(list(datasets.INTERVALS)):
                 error = (ours[name] - reference[name]).dropna()
-                rows[source, copy, name] = {"records": len(error), "spread": datasets.spread(error), "offset": error.median()}
+                rows[source, copy, name] = {
+                    "records": len(error),
+                    "spread": datasets.spread(error),
+                    "offset": error.median(),
+                }
     return pd.DataFrame(rows).T.round(1)
 
 

@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 import numpy as np
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from heartage_model.age.columns import Floats, People, Sex
 
@@ -24,7 +24,7 @@ def transformed(values: Floats, transform: Transform) -> Floats:
     return values if transform == "identity" else getattr(np, transform)(np.where(values > 0, values, np.nan))
 
 
-class Term(Part, kw_only=True):
+class Term(Part, frozen=True, kw_only=True):
     """`weight` times the transformed measure, or the line through (`knots`, `values`), level beyond its ends."""
 
     measure: str
@@ -53,7 +53,7 @@ class Term(Part, kw_only=True):
         return values if self.if_missing is None else np.where(np.isnan(inputs), self.if_missing, values)
 
 
-class Compression(Part, kw_only=True):
+class Compression(Part, frozen=True, kw_only=True):
     """Above `start`, the sum grows only as `scale` asinh(excess / `scale`): gross disease gives no absurd age."""
 
     start: float
@@ -66,12 +66,12 @@ class Compression(Part, kw_only=True):
         return np.where(value > self.start, self.start + self.scale * np.sinh((value - self.start) / self.scale), value)
 
 
-class Composite(Part, kw_only=True):
+class Composite(Part, frozen=True, kw_only=True):
     name: str
     terms: Annotated[tuple[Term, ...], Meta(min_length=1, max_length=10_000)]
     intercept: float = 0.0
     compression: Compression | None = None
-    healthy_sums: dict[str, Quadratics] = {}  # by measure and age, the mean of its terms in health: for explanations
+    healthy_sums: dict[str, Quadratics] = field(default_factory=dict)  # each measure's mean in health, by age
 
     def by_measure(self, people: People) -> dict[str, Floats]:
         """The sum of each measure's terms."""

@@ -8,7 +8,7 @@ from heartage_model.age.composite import Part, Positive, Transform, transformed
 MAX_DEVIATIONS = 4.0  # an input further from the healthy mean counts as this far
 
 
-class Input(Part, kw_only=True):
+class Input(Part, frozen=True, kw_only=True):
     measure: str
     transform: Transform = "identity"
     mean: float
@@ -16,7 +16,7 @@ class Input(Part, kw_only=True):
     optional: bool = False  # taken at its mean when withheld
 
 
-class EcgAgeModel(Part, kw_only=True):
+class EcgAgeModel(Part, frozen=True, kw_only=True):
     inputs: tuple[Input, ...]
     hidden: tuple[tuple[float, ...], ...]  # per unit: a weight for each input, one for being female, and the bias
     output: tuple[float, ...]  # years per unit, and the bias
@@ -35,6 +35,8 @@ class EcgAgeModel(Part, kw_only=True):
 def design(inputs: tuple[Input, ...], people: People) -> Floats:
     """Standardised inputs and sex, (person, input + 1); NaN where a required one is unknown."""
     values = np.array([transformed(people.measure(one.measure), one.transform) for one in inputs]).T
-    scores = np.clip((values - [one.mean for one in inputs]) / [one.sd for one in inputs], -MAX_DEVIATIONS, MAX_DEVIATIONS)
+    scores = np.clip(
+        (values - [one.mean for one in inputs]) / [one.sd for one in inputs], -MAX_DEVIATIONS, MAX_DEVIATIONS
+    )
     scores[np.isnan(scores) & [one.optional for one in inputs]] = 0
     return np.column_stack([scores, np.select([people.sex == "male", people.sex == "female"], [-1.0, 1.0], np.nan)])

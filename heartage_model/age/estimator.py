@@ -69,7 +69,11 @@ def estimate_heart_age(
     sex = {"m": "male", "f": "female"}.get(str(sex).lower(), str(sex).lower()) if isinstance(sex, str) else sex
     if sex is not None and sex not in SEXES:
         raise InputError(f"sex must be 'male' or 'female', not {sex!r}")
-    people = People({name: [value] for name, value in features.items()}, np.array([math.nan if age is None else age], float), np.array([sex], object))
+    people = People(
+        {name: [value] for name, value in features.items()},
+        np.array([math.nan if age is None else age], float),
+        np.array([sex], object),
+    )
     estimates = Estimates(model, people, [features.get("age_blocked_by")])
 
     def given(columns: dict[str, Floats]) -> dict[str, float]:
@@ -90,19 +94,26 @@ class Estimates:
     def __init__(self, model: Model, people: People, blocked_by: Sequence[Any] | None = None) -> None:
         likelihood = model.fitted_likelihood()
         self.model, self.people = model, people
-        self._blocks = [text if isinstance(text, str) else "" for text in ([""] * len(people) if blocked_by is None else blocked_by)]
+        self._blocks = [
+            text if isinstance(text, str) else "" for text in ([""] * len(people) if blocked_by is None else blocked_by)
+        ]
         self._on_trend = replace(people, age=np.minimum(people.age, likelihood.oldest_age or np.inf))
         self._by_measure = [composite.by_measure(self._on_trend) for composite in model.composites]
         self._totals = [c.total(sums) for c, sums in zip(model.composites, self._by_measure, strict=True)]
         values = np.column_stack([c.compress(total) for c, total in zip(model.composites, self._totals, strict=True)])
-        self._expected = np.column_stack([
-            self._on_trend.quadratic({sex: likelihood.trend[sex][row] for sex in SEXES}) for row in range(values.shape[1])
-        ])  # fmt: skip
+        self._expected = np.column_stack(
+            [
+                self._on_trend.quadratic({sex: likelihood.trend[sex][row] for sex in SEXES})
+                for row in range(values.shape[1])
+            ]
+        )
         self._residuals = values - self._expected
 
         observed = np.isfinite(self._residuals)
         theta = np.where((people.sex == "male")[:, None], likelihood.per_year["male"], likelihood.per_year["female"])
-        self._gains, variance = posterior_gains(theta, np.array(likelihood.repeat_covariance), model.prior_sd_years, observed)
+        self._gains, variance = posterior_gains(
+            theta, np.array(likelihood.repeat_covariance), model.prior_sd_years, observed
+        )
         self._unblocked = np.array([not block for block in self._blocks], bool) & ~(people.age < YOUNGEST_AGE)
         given = self._unblocked & observed.any(axis=1) & (people.age <= AGE_LIMITS[1])
         self._unlimited_gap = np.where(given, (self._gains * np.nan_to_num(self._residuals)).sum(axis=1), np.nan)
@@ -112,7 +123,9 @@ class Estimates:
     def results(self) -> dict[str, Floats]:
         """The columns named in `RESULTS`."""
         mean = self.people.age + self._unlimited_gap
-        heart_age, low, high = (np.clip(years, *AGE_LIMITS) for years in (mean, mean - self._margin, mean + self._margin))
+        heart_age, low, high = (
+            np.clip(years, *AGE_LIMITS) for years in (mean, mean - self._margin, mean + self._margin)
+        )
         ecg_age = self.model.ecg_age.predict(self.people) if self.model.ecg_age else np.nan
         columns = heart_age, low, high, heart_age - self.people.age, np.where(self._unblocked, ecg_age, np.nan)
         return dict(zip(RESULTS, columns, strict=True))
@@ -128,7 +141,7 @@ class Estimates:
             return {}
         gap, unlimited = self.results["gap_years"], self._unlimited_gap
         limiting = np.divide(gap, unlimited, out=np.ones(len(gap)), where=unlimited != 0)
-        years = {name: 0 * gap for name in self.model.measures}
+        years = dict.fromkeys(self.model.measures, 0 * gap)
         for row, composite in enumerate(self.model.composites):
             for name, share in self._residual_shares(row, composite).items():
                 years[name] = years[name] + np.nan_to_num(share) * self._gains[:, row] * limiting
@@ -157,9 +170,13 @@ class Estimates:
         age = self.people.age[row]
         if block := self._blocks[row]:
             return _BLOCKS.get(block, block)
-        if unknown := [what for what, known in (("age", age == age), ("sex", self.people.sex[row] in SEXES)) if not known]:
+        if unknown := [
+            what for what, known in (("age", age == age), ("sex", self.people.sex[row] in SEXES)) if not known
+        ]:
             return f"{' and '.join(unknown)} {'are' if len(unknown) > 1 else 'is'} unknown"
         if not YOUNGEST_AGE <= age <= AGE_LIMITS[1]:
             return f"the model applies from age {YOUNGEST_AGE:g} to {AGE_LIMITS[1]:g}"
         lacking = list(dict.fromkeys(name for sums in self._by_measure for name in sums if np.isnan(sums[name][row])))
-        return f"the model needs {', '.join(lacking[:4])}" + (f" and {len(lacking) - 4} more" if len(lacking) > 4 else "")
+        return f"the model needs {', '.join(lacking[:4])}" + (
+            f" and {len(lacking) - 4} more" if len(lacking) > 4 else ""
+        )

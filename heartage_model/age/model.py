@@ -24,7 +24,7 @@ SHIPPED_FILE = Path(__file__).with_name("shipped_model.json")
 SIGNIFICANT_DIGITS = 7
 
 
-class Likelihood(Part, kw_only=True):
+class Likelihood(Part, frozen=True, kw_only=True):
     """y ~ N(B [1, x, x²] + θ (a - x), Λ) for body age x and heart age a; one row per composite."""
 
     trend: dict[Sex, tuple[tuple[float, float, float], ...]]  # B
@@ -36,13 +36,15 @@ class Likelihood(Part, kw_only=True):
         size = len(self.repeat_covariance)
         rows = [*self.repeat_covariance, *(part.get(sex, ()) for part in (self.trend, self.per_year) for sex in SEXES)]
         if not size or {len(row) for row in rows} != {size}:
-            raise ValueError("trend and per_year, for male and female, and repeat_covariance need one row per composite")
+            raise ValueError(
+                "trend and per_year, for male and female, and repeat_covariance need one row per composite"
+            )
         covariance = np.array(self.repeat_covariance)
         if not np.allclose(covariance, covariance.T) or np.linalg.eigvalsh(covariance)[0] <= 0:
             raise ValueError("repeat_covariance must be symmetric and positive definite")
 
 
-class Model(Part, kw_only=True):
+class Model(Part, frozen=True, kw_only=True):
     format_version: int
     measures_version: int
     description: str = ""
@@ -50,7 +52,7 @@ class Model(Part, kw_only=True):
     composites: Annotated[tuple[Composite, ...], Meta(min_length=1, max_length=100)]
     likelihood: Likelihood | None = None  # absent from typed-in composites, until `fit` estimates it
     ecg_age: EcgAgeModel | None = None
-    norms: Norms = {}
+    norms: Norms = msgspec.field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.likelihood and len(self.likelihood.repeat_covariance) != len(self.composites):
@@ -74,9 +76,14 @@ class Model(Part, kw_only=True):
             )
 
     def to_json(self) -> str:
-        rounded = json.loads(msgspec.json.encode(self), parse_float=lambda text: float(f"{float(text):.{SIGNIFICANT_DIGITS}g}"))
+        rounded = json.loads(
+            msgspec.json.encode(self), parse_float=lambda text: float(f"{float(text):.{SIGNIFICANT_DIGITS}g}")
+        )
         # A list of numbers stays on one line.
-        return re.sub(r"\[\n[-+\d.e,\s]*\]", lambda found: json.dumps(json.loads(found[0])), json.dumps(rounded, indent=1)) + "\n"
+        return (
+            re.sub(r"\[\n[-+\d.e,\s]*\]", lambda found: json.dumps(json.loads(found[0])), json.dumps(rounded, indent=1))
+            + "\n"
+        )
 
     def save(self, path: str | os.PathLike[str]) -> None:
         Path(path).write_text(self.to_json(), encoding="utf-8")
@@ -95,7 +102,9 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
             raise InputError(f"{path}: a model file may take at most {MAX_FILE_BYTES >> 20} MiB")
         text = Path(path).read_text(encoding="utf-8-sig")
         if (version := msgspec.json.decode(text, type=_Stamp).format_version) != FORMAT_VERSION:
-            raise InputError(f"{path}: its format_version is {version}; this release of heartage reads {FORMAT_VERSION}")
+            raise InputError(
+                f"{path}: its format_version is {version}; this release of heartage reads {FORMAT_VERSION}"
+            )
         return msgspec.json.decode(text, type=Model)
     except OSError as error:
         raise InputError(f"{path}: cannot read the model file: {error.strerror}") from error

@@ -11,12 +11,16 @@ AGE_BLUR_YEARS = 8.0
 MIN_PEOPLE = 30  # effective, near each age
 
 
-class Norm(Part, kw_only=True):
+class Norm(Part, frozen=True, kw_only=True):
     ages: tuple[float, ...]
     quantiles: tuple[tuple[float, ...], ...]  # for each age, at `PERCENTS`
 
     def __post_init__(self) -> None:
-        if not self.ages or len(self.ages) != len(self.quantiles) or {len(row) for row in self.quantiles} != {len(PERCENTS)}:
+        if (
+            not self.ages
+            or len(self.ages) != len(self.quantiles)
+            or {len(row) for row in self.quantiles} != {len(PERCENTS)}
+        ):
             raise ValueError(f"a norm has, for each of its ages, {len(PERCENTS)} quantiles")
 
 
@@ -47,7 +51,9 @@ def fit_norms(healthy: People, names: list[str]) -> Norms:
                 weights = np.exp(-0.5 * ((healthy.age[rows] - age) / AGE_BLUR_YEARS) ** 2)
                 if weights.sum() >= MIN_PEOPLE:
                     unwrapped = _near(name, values[rows], np.median(values[rows]))
-                    found[age] = tuple(np.percentile(unwrapped, PERCENTS, weights=weights, method="inverted_cdf").tolist())
+                    found[age] = tuple(
+                        np.percentile(unwrapped, PERCENTS, weights=weights, method="inverted_cdf").tolist()
+                    )
             if found:
                 norms.setdefault(name, {})[sex] = Norm(ages=tuple(found), quantiles=tuple(found.values()))
     return norms

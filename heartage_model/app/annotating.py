@@ -46,7 +46,9 @@ class AnnotationTask:
 
 def annotate_all(inputs: Inputs, folder: Path, fs: float | None, unit: str | None, jobs: int | None) -> int:
     """Returns the exit status."""
-    repeated = frozenset(name for name, count in Counter(record_name(path).casefold() for path in inputs).items() if count > 1)
+    repeated = frozenset(
+        name for name, count in Counter(record_name(path).casefold() for path in inputs).items() if count > 1
+    )
     parents = {_absolute(path).parent for path in inputs if record_name(path).casefold() in repeated}
     task = AnnotationTask(folder, repeated, Path(os.path.commonpath(list(parents)) if parents else ""), fs, unit)
     folder.mkdir(parents=True, exist_ok=True)

@@ -26,8 +26,12 @@ Table = Annotated[Path | None, Option("--output", "-o", metavar="TABLE", help="A
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Worker processes. By default, the cores available.")]
 Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
 Resume = Annotated[bool, Option("--resume", help="Finish an interrupted run with the same output and settings.")]
-Fs = Annotated[float | None, Option("--fs", metavar="HZ", help="Sampling rate of CSV recordings without a time column.")]
-Unit = Annotated[str | None, Option("--unit", metavar="UNIT", help="Unit of CSV recordings: mV, uV, V, or counts, as 200/mV.")]
+Fs = Annotated[
+    float | None, Option("--fs", metavar="HZ", help="Sampling rate of CSV recordings without a time column.")
+]
+Unit = Annotated[
+    str | None, Option("--unit", metavar="UNIT", help="Unit of CSV recordings: mV, uV, V, or counts, as 200/mV.")
+]
 Start = Annotated[float | None, Option(metavar="SECONDS", help="Where the measured window begins.")]
 Duration = Annotated[float | None, Option(metavar="SECONDS", help="Its length. By default 300, or that of --every.")]
 Every = Annotated[float | None, Option(metavar="SECONDS", help="Give a row for a window this often.")]
@@ -79,7 +83,9 @@ def features(
 def predict(
     inputs: Annotated[list[Path] | None, Argument(metavar="INPUT...", help=_INPUT_HELP, readable=False)] = None,
     output: Table = None,
-    table: Annotated[Path | None, Option("--features", metavar="TABLE", help="Predict from saved measures instead.")] = None,
+    table: Annotated[
+        Path | None, Option("--features", metavar="TABLE", help="Predict from saved measures instead.")
+    ] = None,
     age: Age = None,
     sex: Sex = None,
     subjects: Subjects = None,
@@ -106,7 +112,11 @@ def predict(
     who = Who(True, age, sex, subjects, sex_codes, model, explain)
     if table and extraction != Extraction():
         raise InputError("options for measuring recordings do not apply to --features")
-    raise Exit(from_table(table, output, who, resume) if table else from_recordings(inputs or [], output, extraction, who, jobs, scheduler, resume))
+    raise Exit(
+        from_table(table, output, who, resume)
+        if table
+        else from_recordings(inputs or [], output, extraction, who, jobs, scheduler, resume)
+    )
 
 
 @app.command()
@@ -127,7 +137,9 @@ def annotate(
 
 @app.command()
 def report(
-    source: Annotated[Path, Argument(metavar="INPUT", help="A recording; or, for a cohort page, a folder or a table from predict.")],
+    source: Annotated[
+        Path, Argument(metavar="INPUT", help="A recording; or, for a cohort page, a folder or a table from predict.")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="PAGE.html", help="The page to write.")],
     age: Age = None,
     sex: Sex = None,
@@ -150,11 +162,17 @@ def report(
 
 @app.command()
 def fit(
-    table: Annotated[Path, Argument(help="Measures with subject, age, sex and group (healthy, diseased, or another label).")],
+    table: Annotated[
+        Path, Argument(help="Measures with subject, age, sex and group (healthy, diseased, or another label).")
+    ],
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL.json", help="The model file to write.")],
     method: Annotated[Method, Option(help="paper: Ball et al. 2014. smooth: as the shipped model.")] = Method.smooth,
-    composites: Annotated[Path | None, Option(metavar="FILE", help="Keep this model file's composites; fit the rest.")] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE", help="Draw heart age against body age (.png, .svg, .pdf).")] = None,
+    composites: Annotated[
+        Path | None, Option(metavar="FILE", help="Keep this model file's composites; fit the rest.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Draw heart age against body age (.png, .svg, .pdf).")
+    ] = None,
     sex_codes: SexCodes = None,
 ) -> None:
     """Fit a heart-age model on your own cohort, and report it as the paper does."""
@@ -205,7 +223,11 @@ def main() -> None:
 
         if not isinstance(error, InputError | RecordingError | OSError):
             raise
-        say(f"heartage: {error.filename}: {error.strerror}" if isinstance(error, OSError) and error.filename else f"heartage: {error}")
+        say(
+            f"heartage: {error.filename}: {error.strerror}"
+            if isinstance(error, OSError) and error.filename
+            else f"heartage: {error}"
+        )
         sys.exit(2)
     finally:
         gc.freeze()

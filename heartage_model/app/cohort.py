@@ -91,7 +91,9 @@ def extract_pieces(
     inputs: Inputs, extraction: Extraction, *, skip: int = 0, jobs: int | None = None, executor: Executor | None = None
 ) -> Iterator[tuple[Columns, int]]:
     """Successive pieces of the table, each with the number of records that it covers."""
-    batches: Iterator[list[list[Row]]] = run_in_order(extraction, islice(inputs, skip, None), inputs.count - skip, jobs=jobs, executor=executor)
+    batches: Iterator[list[list[Row]]] = run_in_order(
+        extraction, islice(inputs, skip, None), inputs.count - skip, jobs=jobs, executor=executor
+    )
     for records in batches:
         yield extraction.columns(chain.from_iterable(records)), len(records)
 
@@ -101,7 +103,9 @@ def _extract_all(inputs: Inputs, extraction: Extraction, jobs: int | None, execu
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def read_features(path: PathLike, model: Model | None, sex_codes: SexCodes, required: Iterable[str] = ()) -> pd.DataFrame:
+def read_features(
+    path: PathLike, model: Model | None, sex_codes: SexCodes, required: Iterable[str] = ()
+) -> pd.DataFrame:
     """A saved table of measures, in any format that `read_table` takes."""
     names = [*MEASURES, *(model.measures if model else ())]
     explanations = [f"{kind}_of_{name}" for kind in ("years", "percentile") for name in names]
@@ -112,12 +116,22 @@ def read_features(path: PathLike, model: Model | None, sex_codes: SexCodes, requ
 def as_columns(table: pd.DataFrame) -> Columns:
     """With our leading columns first, and empty where the table lacks them."""
     columns: Columns = {name: np.full(len(table), "", object) for name in TEXT_COLUMNS if name != "sex"}
-    columns |= {"measures_version": np.full(len(table), np.nan), "age": np.full(len(table), np.nan), "sex": np.full(len(table), "", object)}
+    columns |= {
+        "measures_version": np.full(len(table), np.nan),
+        "age": np.full(len(table), np.nan),
+        "sex": np.full(len(table), "", object),
+    }
     for name, values in table.items():
         is_text = name in TEXT_COLUMNS or not pd.api.types.is_numeric_dtype(values)
-        columns[str(name)] = values.astype("string").fillna("").to_numpy(object) if is_text else values.to_numpy(float, na_value=np.nan)
+        columns[str(name)] = (
+            values.astype("string").fillna("").to_numpy(object) if is_text else values.to_numpy(float, na_value=np.nan)
+        )
     versions = columns["measures_version"]
-    return columns | {"measures_version": versions.astype(int)} if versions.dtype == float and np.isfinite(versions).all() else columns
+    return (
+        columns | {"measures_version": versions.astype(int)}
+        if versions.dtype == float and np.isfinite(versions).all()
+        else columns
+    )
 
 
 def check_features(columns: Columns, model: Model, source: PathLike) -> None:

@@ -37,7 +37,9 @@ class Who:
         return load_model(self.model) if self.predict else None
 
     def prediction(self, model: Model | None, paths: Iterable[str], *, quiet: bool = False) -> Prediction:
-        prediction = cohort.make_prediction(model, paths, self.age, self.sex, self.subjects, self.sex_codes, self.explain)
+        prediction = cohort.make_prediction(
+            model, paths, self.age, self.sex, self.subjects, self.sex_codes, self.explain
+        )
         if prediction.subjects and not quiet and (unmatched := prediction.subjects.unmatched):
             say(f"{self.subjects}: {unmatched:,} of its rows match no record")
         return prediction
@@ -50,13 +52,19 @@ class Who:
 def find_inputs(paths: list[Path], unit: str | None) -> Inputs:
     inputs = Inputs(paths, csv=unit is not None)
     if inputs.passed_over:
-        say(f"Passed over {inputs.passed_over:,} file{'s that are' if inputs.passed_over > 1 else ' that is'} no recording.")
+        say(f"Passed over {inputs.passed_over:,} other file{'s' * (inputs.passed_over > 1)}.")
     announce_compilation()
     return inputs
 
 
 def from_recordings(
-    paths: list[Path], output: Path | None, extraction: Extraction, who: Who, jobs: int | None, scheduler: str | None, resume: bool
+    paths: list[Path],
+    output: Path | None,
+    extraction: Extraction,
+    who: Who,
+    jobs: int | None,
+    scheduler: str | None,
+    resume: bool,
 ) -> int:
     if model := who.load():
         model.check_version(MEASURES_VERSION)
@@ -68,7 +76,9 @@ def from_recordings(
 
         def pieces(skip: int) -> Iterator[tuple[Columns, int]]:
             with cluster(scheduler) as (executor, slots):
-                for columns, records in cohort.extract_pieces(inputs, extraction, skip=skip, jobs=jobs or slots, executor=executor):
+                for columns, records in cohort.extract_pieces(
+                    inputs, extraction, skip=skip, jobs=jobs or slots, executor=executor
+                ):
                     yield prediction(columns) if model or who.subjects else columns, records
 
         settings = {"inputs": inputs.digest, "measures_version": MEASURES_VERSION, "measures": extraction.measures}
@@ -91,7 +101,9 @@ def from_table(table: Path, output: Path | None, who: Who, resume: bool) -> int:
     return deliver(pieces, rows, output, {"features": _digest(table)} | who.settings(), resume=resume)
 
 
-def fit(table: Path, output: Path, method: Any, composites: Path | None, plot: Path | None, sex_codes: str | None) -> int:
+def fit(
+    table: Path, output: Path, method: Any, composites: Path | None, plot: Path | None, sex_codes: str | None
+) -> int:
     from heartage_model.age.figures import plot_heart_ages
     from heartage_model.age.fitting import fit_model
     from heartage_model.age.fitting.study import COLUMNS

@@ -24,7 +24,9 @@ class Inputs:
         given = [paths] if isinstance(paths, str | os.PathLike) else paths
         self.count = self.passed_over = 0
         self._csv, self._spool, digest = csv, tempfile.SpooledTemporaryFile(2**20), hashlib.sha256()  # noqa: SIM115
-        named = list(dict.fromkeys(str(main_file(path)) if not Path(path).is_dir() else str(Path(path)) for path in given))
+        named = list(
+            dict.fromkeys(str(main_file(path)) if not Path(path).is_dir() else str(Path(path)) for path in given)
+        )
         for path in named:
             for found in self._walk(path, ()) if Path(path).is_dir() else [path]:
                 line = json.dumps(found).encode() + b"\n"
@@ -34,7 +36,11 @@ class Inputs:
         self.digest = digest.hexdigest()
         if not self.count:
             self._spool.close()
-            hint = f" among {self.passed_over} files{'' if csv else '; CSV files count only with --unit'}" if self.passed_over else ""
+            hint = (
+                f" among {self.passed_over} files{'' if csv else '; CSV files count only with --unit'}"
+                if self.passed_over
+                else ""
+            )
             raise InputError(f"{', '.join(named) or 'the empty list of paths'}: no recordings found{hint}")
 
     def __iter__(self) -> Iterator[str]:
@@ -86,6 +92,10 @@ def _kind(entry: os.DirEntry[str]) -> str:
 def _segments(header: Path) -> list[str]:
     """The records that are only parts of this one."""
     try:
-        return [segment.name for segment in getattr(read_header(header).fields, "segments", ())] if header.is_file() else []
+        return (
+            [segment.name for segment in getattr(read_header(header).fields, "segments", ())]
+            if header.is_file()
+            else []
+        )
     except RecordingError:
         return []

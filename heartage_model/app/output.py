@@ -46,7 +46,9 @@ def replacing(path: Path) -> Iterator[Path]:
 
 def csv_text(columns: Columns, *, header: bool) -> str:
     cells = [
-        list(map(escape_formula, values)) if values.dtype == object else ["" if v != v else f"{v:.12g}" for v in values.tolist()]
+        list(map(escape_formula, values))
+        if values.dtype == object
+        else ["" if v != v else f"{v:.12g}" for v in values.tolist()]
         for values in columns.values()
     ]
     text = io.StringIO()
@@ -115,13 +117,17 @@ class TableFile:
             size = self._rows.stat().st_size
             return dict(settings), [checkpoint for checkpoint in checkpoints if checkpoint["size"] <= size]
         except (ValueError, KeyError, TypeError) as error:
-            raise InputError(f"{self._progress}: the record of an unfinished run is damaged; delete it to start anew") from error
+            raise InputError(
+                f"{self._progress}: the record of an unfinished run is damaged; delete it to start anew"
+            ) from error
 
     def _read_back(self) -> Iterator[Any]:
         import pyarrow as pa
         import pyarrow.csv
 
-        types = {name: {"O": pa.string(), "f": pa.float64(), "i": pa.int64()}[kind] for name, kind in self._kinds.items()}
+        types = {
+            name: {"O": pa.string(), "f": pa.float64(), "i": pa.int64()}[kind] for name, kind in self._kinds.items()
+        }
         with self._rows.open("rb") as rows:
             for batch in pyarrow.csv.open_csv(
                 rows,
@@ -129,10 +135,14 @@ class TableFile:
                 parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
                 convert_options=pyarrow.csv.ConvertOptions(column_types=types),
             ):
-                yield pa.table({
-                    name: pa.array(map(unescape_formula, values.to_pylist()), pa.string()) if self._kinds[name] == "O" else values
-                    for name, values in zip(batch.schema.names, batch.columns, strict=True)
-                })  # fmt: skip
+                yield pa.table(
+                    {
+                        name: pa.array(map(unescape_formula, values.to_pylist()), pa.string())
+                        if self._kinds[name] == "O"
+                        else values
+                        for name, values in zip(batch.schema.names, batch.columns, strict=True)
+                    }
+                )
 
 
 def _write_parquet(tables: Iterator[Any], path: Path) -> None:

@@ -35,18 +35,27 @@ class Prediction:
 
     def __call__(self, columns: Columns) -> Columns:
         """What an earlier prediction left in the columns is replaced."""
-        columns = {name: values for name, values in columns.items() if name not in RESULTS and not _EXPLANATION.match(name)}
-        notes = [[note for note in text.split(NOTE_SEPARATOR) if note and not note.startswith(_OUR_NOTES)] for text in columns["notes"]]
+        columns = {
+            name: values for name, values in columns.items() if name not in RESULTS and not _EXPLANATION.match(name)
+        }
+        notes = [
+            [note for note in text.split(NOTE_SEPARATOR) if note and not note.startswith(_OUR_NOTES)]
+            for text in columns["notes"]
+        ]
         added = self._people(columns, notes)
         explanations: Columns = {}
         if self.model:
-            estimates = Estimates(self.model, People(columns, added["age"], added["sex"]), list(columns["age_blocked_by"]))
+            estimates = Estimates(
+                self.model, People(columns, added["age"], added["sex"]), list(columns["age_blocked_by"])
+            )
             added |= {name: values.round(2) for name, values in estimates.results.items()}
             for row, reason in zip(notes, estimates.reasons, strict=True):
                 row += [NO_HEART_AGE + reason] if reason else []
             if self.explain:
                 explanations |= {f"years_of_{name}": years.round(6) for name, years in estimates.years().items()}
-                explanations |= {f"percentile_of_{name}": share.round(1) for name, share in estimates.percentiles().items()}
+                explanations |= {
+                    f"percentile_of_{name}": share.round(1) for name, share in estimates.percentiles().items()
+                }
         columns["notes"] = text_column(map(NOTE_SEPARATOR.join, notes))
         names = list(columns)
         before = {name: columns[name] for name in names[: names.index("sex") + 1]}
@@ -56,7 +65,11 @@ class Prediction:
         people = {"age": columns["age"].astype(float), "sex": columns["sex"].copy()}
         if self.subjects:
             table = self.subjects.columns
-            people |= {name: columns.get(name, text_column([""] * len(notes))).copy() for name in CARRIED_COLUMNS if name in table}
+            people |= {
+                name: columns.get(name, text_column([""] * len(notes))).copy()
+                for name in CARRIED_COLUMNS
+                if name in table
+            }
             for row, path in enumerate(columns["path"]):
                 match = self.subjects.match(path or columns["record"][row])
                 notes[row] += [match.note] if match.note else []
@@ -67,7 +80,7 @@ class Prediction:
             people["age"][:] = self.age
         if self.sex is not None:
             people["sex"][:] = self.sex
-        for row in np.flatnonzero((people["age"] < AGE_LIMITS[0]) | (people["age"] > AGE_LIMITS[1])):
+        for row in np.flatnonzero((people["age"] < AGE_LIMITS[0]) | (people["age"] > AGE_LIMITS[1])).tolist():
             notes[row].append(f"the age given ({people['age'][row]:g}) is impossible")
             people["age"][row] = np.nan
         return people | {"age": rounded(people["age"])}

@@ -73,7 +73,9 @@ class Extraction:
     def __call__(self, path: str) -> list[Row]:
         try:
             recording = read_ecg(path, fs=self.fs, unit=self.unit)
-            return [self._row(path, recording, self._extract(recording, *window)) for window in self._windows(recording)]
+            return [
+                self._row(path, recording, self._extract(recording, *window)) for window in self._windows(recording)
+            ]
         except Exception as error:  # one bad record never stops a cohort
             return self.failed(path, describe_failure(path, error))
 
@@ -83,10 +85,19 @@ class Extraction:
     def columns(self, rows: Iterable[Row]) -> Columns:
         """The paper's measures come first, and the many shape samples last."""
         rows = list(rows)
-        values = dict(zip(self.measures, rounded(np.array([row.values for row in rows]).reshape(-1, len(self.measures))).T, strict=True))
+        values = dict(
+            zip(
+                self.measures,
+                rounded(np.array([row.values for row in rows]).reshape(-1, len(self.measures))).T,
+                strict=True,
+            )
+        )
         return {
             "record": text_column(printable(record_name(row.path)) for row in rows),
-            **{name: text_column(printable(getattr(row, name)) for row in rows) for name in ("path", "status", "notes", "age_blocked_by")},
+            **{
+                name: text_column(printable(getattr(row, name)) for row in rows)
+                for name in ("path", "status", "notes", "age_blocked_by")
+            },
             "measures_version": np.full(len(rows), MEASURES_VERSION),
             "age": rounded(np.array([row.age for row in rows], float)),
             "sex": text_column(row.sex for row in rows),

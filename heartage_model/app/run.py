@@ -37,7 +37,9 @@ def progress_bar(total: int, done: int = 0, *, wanted: bool = True) -> Iterator[
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
     parts = BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
-    with Progress(*parts, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False) as bar:
+    with Progress(
+        *parts, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    ) as bar:
         task = bar.add_task("", total=total, completed=done)
         yield lambda records: bar.update(task, advance=records, refresh=True)
 
@@ -66,7 +68,7 @@ def _to_file(pieces: Pieces, records: int, file: TableFile) -> Counter[str]:
                 advance(covered)
     except BaseException:
         if file.records:
-            say(f"Stopped after {file.records:,} of {records:,} records; the same command with --resume finishes the run.")
+            say(f"Stopped after {file.records:,} of {records:,} records; add --resume to finish the run.")
         else:
             file.discard()
         raise
@@ -94,6 +96,8 @@ def _to_standard_output(pieces: Pieces, records: int) -> Counter[str]:
 
 def _name_failures(columns: Columns, so_far: int) -> None:
     failed = columns["status"] == "failed"
-    for path, notes in list(zip(columns["path"][failed], columns["notes"][failed], strict=True))[: max(LISTED_FAILURES - so_far, 0)]:
+    for path, notes in list(zip(columns["path"][failed], columns["notes"][failed], strict=True))[
+        : max(LISTED_FAILURES - so_far, 0)
+    ]:
         cause = notes.split("; no heart age")[0]
         say(cause if cause.startswith(path) else f"{path}: {cause}")

@@ -48,15 +48,21 @@ class Subjects:
         if (row := self._row(path)) is None:
             return Match(None, "the subjects table has no row for it")
         if self._claims[row] > 1:
-            return Match(None, "the subjects table has one row for several records of this name: give their paths there")
+            return Match(
+                None, "the subjects table has one row for several records of this name: give their paths there"
+            )
         return Match(row)
 
     def _row(self, path: str) -> int | None:
         parts = _key(path).split("/")
-        return next((self._rows[key] for first in range(len(parts)) if (key := "/".join(parts[first:])) in self._rows), None)
+        return next(
+            (self._rows[key] for first in range(len(parts)) if (key := "/".join(parts[first:])) in self._rows), None
+        )
 
 
 def _key(path: str) -> str:
     """Without the extension, in one letter case, and with one kind of slash."""
-    *folders, name = [part for part in tidy(path).casefold().replace("\\", "/").split("/") if part not in ("", ".")] or [""]
+    *folders, name = [
+        part for part in tidy(path).casefold().replace("\\", "/").split("/") if part not in ("", ".")
+    ] or [""]
     return "/".join([*folders, name[:-4] if name.endswith(WFDB_SIGNAL_SUFFIXES) else record_name(name)])

@@ -17,7 +17,13 @@ def format_value(value: float, unit: str = "") -> str:
     """About three significant digits, and none that the measurement lacks."""
     if value != value:
         return "withheld"
-    digits = 0 if abs(value) >= 100 or unit in ("°", "bpm") or (unit == "ms" and abs(value) >= 20) else 1 if abs(value) >= 10 else 2
+    digits = (
+        0
+        if abs(value) >= 100 or unit in ("°", "bpm") or (unit == "ms" and abs(value) >= 20)
+        else 1
+        if abs(value) >= 10
+        else 2
+    )
     return f"{value:.{digits}f}"
 
 
@@ -36,7 +42,8 @@ def describe_record(row: dict[str, Any]) -> str:
     if (heart_age := row.get("heart_age", float("nan"))) == heart_age:
         lines += [
             "",
-            f"  Heart age  {heart_age:.1f} years (95% interval {row['heart_age_low']:.0f} to {row['heart_age_high']:.0f})",
+            f"  Heart age  {heart_age:.1f} years "
+            f"(95% interval {row['heart_age_low']:.0f} to {row['heart_age_high']:.0f})",
             f"  Body age   {row['age']:g} years, {row['sex']}; gap {row['gap_years']:+.1f}",
         ]
     if (ecg_age := row.get("ecg_age", float("nan"))) == ecg_age:
@@ -44,10 +51,18 @@ def describe_record(row: dict[str, Any]) -> str:
     if row["status"] != "failed":
         for names in (PAPER_MEASURES, HEADLINE_MEASURES):
             lines += ["", *(_measure_line(name, row) for name in names if name in row)]
-    years = {name.removeprefix("years_of_"): value for name, value in row.items() if name.startswith("years_of_") and value == value}
+    years = {
+        name.removeprefix("years_of_"): value
+        for name, value in row.items()
+        if name.startswith("years_of_") and value == value
+    }
     if years:
         effects = largest_effects(years, LISTED_EFFECTS)
-        lines += ["", "  Years added or removed", *(f"  {printable(label):24}{value:+9.1f}" for label, value in effects)]
+        lines += [
+            "",
+            "  Years added or removed",
+            *(f"  {printable(label):24}{value:+9.1f}" for label, value in effects),
+        ]
     if row["notes"]:
         lines += ["", *(f"  Note: {printable(note)}" for note in row["notes"].split(NOTE_SEPARATOR))]
     return "\n".join([*lines, "", DISCLAIMER, ""])
@@ -56,14 +71,21 @@ def describe_record(row: dict[str, Any]) -> str:
 def _measure_line(name: str, row: dict[str, Any]) -> str:
     measure, share = MEASURES[name], row.get(f"percentile_of_{name}", float("nan"))
     unit = measure.unit if row[name] == row[name] else ""
-    return f"  {measure.label:24}{format_value(row[name], unit):>9} {unit:6}{f'percentile {share:.0f}' if share == share else ''}".rstrip()
+    rank = f"percentile {share:.0f}" if share == share else ""
+    return f"  {measure.label:24}{format_value(row[name], unit):>9} {unit:6}{rank}".rstrip()
 
 
 def record_lines(columns: Columns, *, header: bool) -> str:
     """A line per row, with what fits a terminal."""
     shown = {"heart_rate_bpm": "rate", "qrs_ms": "QRS", "qt_ms": "QT", "mean_qrs_t_angle_deg": "QRS-T"}
     if "heart_age" in columns:
-        shown = {"age": "age", "heart_age": "heart age", "heart_age_low": "95% from", "heart_age_high": "to", "gap_years": "gap"}
+        shown = {
+            "age": "age",
+            "heart_age": "heart age",
+            "heart_age_low": "95% from",
+            "heart_age_high": "to",
+            "gap_years": "gap",
+        }
     shown = {name: title for name, title in shown.items() if name in columns}
     lines = [f"{'record':18} {'status':8}" + "".join(f"{title:>10}" for title in shown.values())] * header
     for row, (record, status) in enumerate(zip(columns["record"], columns["status"], strict=True)):
@@ -76,7 +98,11 @@ def record_lines(columns: Columns, *, header: bool) -> str:
 
 def causes_in(notes: str) -> list[str]:
     """A row's notes without their lists of withheld measures."""
-    return [re.sub(r"(?<!no heart age): no \w+_\w+(, \w+)*( and \d+ more)?$", "", note) for note in notes.split(NOTE_SEPARATOR) if note]
+    return [
+        re.sub(r"(?<!no heart age): no \w+_\w+(, \w+)*( and \d+ more)?$", "", note)
+        for note in notes.split(NOTE_SEPARATOR)
+        if note
+    ]
 
 
 def reasons_in(notes: str) -> set[str]:
@@ -92,7 +118,9 @@ def reasons_in(notes: str) -> set[str]:
 def tally(columns: Columns) -> Counter[str]:
     """Rows by status, and by reason."""
     counts = Counter(f"status {status}" for status in columns["status"])
-    for notes, times in Counter(notes.replace(f"{path}: ", "") for notes, path in zip(columns["notes"], columns["path"], strict=True)).items():
+    for notes, times in Counter(
+        notes.replace(f"{path}: ", "") for notes, path in zip(columns["notes"], columns["path"], strict=True)
+    ).items():
         counts.update(dict.fromkeys(reasons_in(notes), times))
     return counts
 
@@ -101,7 +129,10 @@ def closing_count(counts: Counter[str]) -> str:
     statuses = {key.removeprefix("status "): count for key, count in counts.items() if key.startswith("status ")}
     reasons = Counter({key: count for key, count in counts.items() if not key.startswith("status ")})
     total = sum(statuses.values())
-    lines = [f"{total:,} row{'s' * (total != 1)}: " + ", ".join(f"{statuses.get(status, 0):,} {status}" for status in STATUSES)]
+    lines = [
+        f"{total:,} row{'s' * (total != 1)}: "
+        + ", ".join(f"{statuses.get(status, 0):,} {status}" for status in STATUSES)
+    ]
     lines += [f"{count:9,}  {printable(reason)}" for reason, count in reasons.most_common(LISTED_REASONS)]
     if len(reasons) > LISTED_REASONS:
         lines.append(f"{'':9}  and {len(reasons) - LISTED_REASONS} rarer reasons; see the notes column")

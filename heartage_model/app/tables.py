@@ -25,7 +25,14 @@ MAX_PARQUET_CELLS = 500_000_000
 _EXCEL_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
 _PARQUET_SUFFIXES = (".parquet", ".pq")
 TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".json", *_PARQUET_SUFFIXES, *_EXCEL_SUFFIXES)
-_ALIASES = {"gender": "sex", "age_years": "age", "age_y": "age", "age_yrs": "age", "record_name": "record", "subject_id": "subject"}
+_ALIASES = {
+    "gender": "sex",
+    "age_years": "age",
+    "age_y": "age",
+    "age_yrs": "age",
+    "record_name": "record",
+    "subject_id": "subject",
+}
 _SEXES = {
     **dict.fromkeys(("m", "male", "man", "men"), "male"),
     **dict.fromkeys(("f", "w", "female", "woman", "women"), "female"),
@@ -43,7 +50,9 @@ def read_table(path: PathLike, required: Collection[str], numeric: Collection[st
     path = Path(path)
     try:
         with reading("the table", quote=False):
-            table = _parquet(path, numeric) if path.suffix.lower() in _PARQUET_SUFFIXES else _sheet(path, required, numeric)
+            table = (
+                _parquet(path, numeric) if path.suffix.lower() in _PARQUET_SUFFIXES else _sheet(path, required, numeric)
+            )
     except RecordingError as error:
         raise InputError(f"{path}: {error}") from error
     if absent := [name for name in required if name not in table]:
@@ -99,7 +108,13 @@ def _column(name: str, cells: Any, lines: Any, numeric: Collection[str]) -> Any:
 
 def _sheet(path: Path, required: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
     suffix = path.suffix.lower()
-    readings = _worksheets(path) if suffix in _EXCEL_SUFFIXES else _json(path) if suffix == ".json" else read_text(path, MAX_TEXT_MIB)
+    readings = (
+        _worksheets(path)
+        if suffix in _EXCEL_SUFFIXES
+        else _json(path)
+        if suffix == ".json"
+        else read_text(path, MAX_TEXT_MIB)
+    )
     known = {*required, *numeric, "age", "sex", "path"}
 
     def score(cells: list[str]) -> int:
@@ -110,7 +125,10 @@ def _sheet(path: Path, required: Collection[str], numeric: Collection[str]) -> p
         raise RecordingError(f"no row near its top names the columns {', '.join(required) or 'of any measure'}")
     names = _names(sheet.header)
     chunks = [
-        pd.DataFrame({name: _column(name, chunk.columns[c], chunk.lines, numeric) for c, name in names.items()}, list(chunk.lines))
+        pd.DataFrame(
+            {name: _column(name, chunk.columns[c], chunk.lines, numeric) for c, name in names.items()},
+            list(chunk.lines),
+        )
         for chunk in sheet.chunks()
     ]
     if not chunks:
@@ -128,7 +146,10 @@ def _worksheets(path: Path) -> list[Callable[[], Iterator[Row]]]:
     if size > MAX_EXCEL_MIB << 20:
         raise RecordingError(f"unpacked, it is larger than the limit of {MAX_EXCEL_MIB} MiB; save it as CSV")
     with CalamineWorkbook.from_path(path) as book:
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
     return [lambda rows=rows: ((line, list(map(_text, row))) for line, row in enumerate(rows, 1)) for rows in sheets]  # type: ignore[misc]
 
 
@@ -142,7 +163,11 @@ def _json(path: Path) -> list[Callable[[], Iterator[Row]]]:
 
 def _text(value: Any) -> str:
     """Spreadsheets hold every number as a float, also the record named 100."""
-    return "" if value is None or value != value else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    return (
+        ""
+        if value is None or value != value
+        else str(int(value) if isinstance(value, float) and value.is_integer() else value)
+    )
 
 
 def _parquet(path: Path, numeric: Collection[str]) -> pd.DataFrame:
@@ -150,7 +175,10 @@ def _parquet(path: Path, numeric: Collection[str]) -> pd.DataFrame:
 
     with path.open("rb") as stream:
         file = pyarrow.parquet.ParquetFile(stream)
-        if file.metadata.num_columns > MAX_COLUMNS or file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS:
+        if (
+            file.metadata.num_columns > MAX_COLUMNS
+            or file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS
+        ):
             raise RecordingError(f"it has more than {MAX_COLUMNS} columns or {MAX_PARQUET_CELLS:,} cells")
         table = file.read()
     if not len(table):

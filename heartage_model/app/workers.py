@@ -131,7 +131,8 @@ class _Pool(Generic[Result]):
             if found is None:
                 self._renew()
         self._pending = deque(
-            (paths, self._submit(paths) if future.done() and future.exception() else future) for paths, future in self._pending
+            (paths, self._submit(paths) if future.done() and future.exception() else future)
+            for paths, future in self._pending
         )
         return results
 

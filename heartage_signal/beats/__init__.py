@@ -20,8 +20,7 @@ NORMAL, PREMATURE, VENTRICULAR, UNREADABLE = range(4)
 CLASS_NAMES = ("normal", "premature", "ventricular", "unreadable")
 
 EDGE_S = 0.06  # a QRS nearer to the recording's edge is cut off
-MIN_PROMINENCE = 3.0  # the peaks of noise stand about twice as high as its background
-MIN_LIKENESS = 0.6  # median correlation with the dominant shape; the peaks of noise in several leads share none
+MAX_RR_RATIO = 4.0  # times the median: in a longer interval the beats were more likely lost than absent
 # Only high-frequency QRS and QT variability gain from timing on the raw samples, and they need this much.
 FINE_TIMING_HZ, FINE_TIMING_BEATS = 400, 50
 
@@ -34,6 +33,15 @@ BLUNT_SHARPNESS = 0.85
 NOISY_PROMINENCE = 4.0
 
 
+@dataclass(frozen=True)
+class Clarity:
+    """What tells heartbeats from the peaks of noise. Each holds for the best third, so that bigeminy is clear too."""
+
+    prominence: float  # over the background
+    distance: float  # from the dominant shape
+    size_scatter: float  # absolute log of the size relative to the dominant shape's
+
+
 @dataclass(frozen=True, eq=False)
 class Beats:
     """One row per beat. `normal` and `premature` beats have the dominant shape, whatever that is."""
@@ -44,6 +52,7 @@ class Beats:
     rr_ms: Floats  # the interval that ends at the beat; NaN for the first beat and after a gap
     nn: Flags  # that interval lies between two normal beats
     typical_rr_ms: float
+    clarity: Clarity
 
     def without_schedule(self) -> Self:
         """The same beats in a rhythm that sets no time for them, so that none is premature."""
@@ -57,7 +66,11 @@ def find_beats(recording: Recording, quality: Quality, coarse: CoarseSignal) -> 
         raise UnmeasurableError("no heartbeats were found")
     blocks = (detections.positions * (coarse.factor / quality.block_samples)).astype(int)
     last = len(quality.spoiled) - 1
-    usable = ~(quality.spoiled[np.maximum(blocks - 1, 0)] | quality.spoiled[blocks] | quality.spoiled[np.minimum(blocks + 1, last)])
+    usable = ~(
+        quality.spoiled[np.maximum(blocks - 1, 0)]
+        | quality.spoiled[blocks]
+        | quality.spoiled[np.minimum(blocks + 1, last)]
+    )
     edge = coarse.samples(EDGE_S)
     usable &= (detections.positions > edge) & (detections.positions < coarse.mv.shape[1] - edge)
     gaps_so_far = np.cumsum(quality.blank.all(axis=0))[blocks]
@@ -65,15 +78,13 @@ def find_beats(recording: Recording, quality: Quality, coarse: CoarseSignal) -> 
     def intervals_ms(positions: Floats) -> Floats:
         rr = np.full(len(positions), np.nan)
         np.multiply(positions[1:] - positions[:-1], 1000 / coarse.fs, rr[1:], where=gaps_so_far[1:] == gaps_so_far[:-1])
+        rr[rr > MAX_RR_RATIO * middle(rr)] = np.nan
         return rr
 
     rough = intervals_ms(detections.positions)
     usual = usual_intervals(rough)
     early = premature(rough, usual)
     match = match_dominant_shape(coarse, detections, usable, early)
-    if middle(detections.prominence) < MIN_PROMINENCE and middle(match.correlation) < MIN_LIKENESS:
-        raise UnmeasurableError("no heartbeats stand out from the noise")
-
     classes = _classify(match, detections.prominence, early, usable)
     positions, dominant = match.positions.copy(), classes <= PREMATURE
     if recording.fs >= FINE_TIMING_HZ and np.count_nonzero(dominant) >= FINE_TIMING_BEATS:
@@ -84,7 +95,13 @@ def find_beats(recording: Recording, quality: Quality, coarse: CoarseSignal) -> 
     if np.isnan(typical := middle(usual)):
         raise UnmeasurableError("no two beats follow each other without a gap")
     times_s = coarse.raw_position(positions) / recording.fs
-    return Beats(positions, times_s, classes, rr, nn, typical)
+    return Beats(positions, times_s, classes, rr, nn, typical, _clarity(match, detections.prominence))
+
+
+def _clarity(match: ShapeMatch, prominence: Floats) -> Clarity:
+    ranked = np.sort([-prominence, 1 - match.correlation, abs(np.log(match.size))], axis=1)
+    lowness, distance, size_scatter = ranked[:, max(len(prominence) // 3, 1)].tolist()
+    return Clarity(-lowness, distance, size_scatter)
 
 
 def _classify(match: ShapeMatch, prominence: Floats, early: Flags, usable: Flags) -> NDArray[np.uint8]:

@@ -26,7 +26,9 @@ def fine_lags(recording: Recording, channels: tuple[int, ...], positions: Floats
     probe[:, used] = _sharpening(recording.fs, 2 * reach) @ mean[:, used] * recording.mv_per_count[used] ** 2
     found = np.empty(len(starts))
     scratch = np.empty(probe.size + 2 * search * probe.shape[1], np.float32)
-    _correlation_peaks(recording.counts.reshape(-1), probe.reshape(-1), starts, np.empty(2 * search + 1), scratch, found)
+    _correlation_peaks(
+        recording.counts.reshape(-1), probe.reshape(-1), starts, np.empty(2 * search + 1), scratch, found
+    )
     lags = np.zeros(len(positions))
     lags[inside] = found - found.mean()
     return lags

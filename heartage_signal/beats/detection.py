@@ -67,7 +67,7 @@ def detect_qrs(coarse: CoarseSignal) -> Detections:
 
 @kernel
 def _ranked(values: Floats, share: float) -> float:
-    """The value at this share of the ascending order. Counting has no branch to mispredict, and the series are short."""
+    """The value at this share of the ascending order. On short series counting beats sorting: no branches."""
     rank = int(share * (len(values) - 1) + 0.5)
     found = np.inf
     for value in values:

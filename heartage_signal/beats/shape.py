@@ -48,7 +48,9 @@ def match_dominant_shape(coarse: CoarseSignal, detections: Detections, usable: F
         late, soon = cut_windows(template, _DERIVATIVE_STEPS, width).reshape(2, -1)
         _add_small_lags(flat, template.reshape(-1), late - soon, positions)
     size *= family @ (1 / size) / family.sum()
-    return ShapeMatch(np.where(correlation > FAMILY_CORRELATION / 2, positions, detections.positions), correlation, size, sharpness)
+    return ShapeMatch(
+        np.where(correlation > FAMILY_CORRELATION / 2, positions, detections.positions), correlation, size, sharpness
+    )
 
 
 def _dominant_template(qrs: Float32s, votes: Floats) -> tuple[Float32s, Floats]:

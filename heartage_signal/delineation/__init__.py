@@ -2,8 +2,6 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from heartage_signal.averaging import AverageBeat
 from heartage_signal.delineation.network import Network, quartiles, shipped_network
 from heartage_signal.delineation.traces import CENTRE, STEP_MS, spatial_traces, to_steps

@@ -31,7 +31,16 @@ class Network:
         length, margin = traces.shape[1], int(DILATIONS[-2])
         scores = np.empty((len(self.head), length), np.float32)
         state = np.zeros((CHANNELS, length + 2 * margin), np.float32)
-        _forward(traces, self.stem, self.blocks, self.head, DILATIONS, state, np.empty((CHANNELS, length), np.float32), scores)
+        _forward(
+            traces,
+            self.stem,
+            self.blocks,
+            self.head,
+            DILATIONS,
+            state,
+            np.empty((CHANNELS, length), np.float32),
+            scores,
+        )
         return scores
 
 
@@ -95,7 +104,11 @@ def _forward(
                 one[i], two[i] = u[-1], v[-1]
             for channel in range(0, CHANNELS, 2):
                 a, b, c = state[channel, margin - gap :], state[channel, margin:], state[channel, margin + gap :]
-                d, e, f = state[channel + 1, margin - gap :], state[channel + 1, margin:], state[channel + 1, margin + gap :]
+                d, e, f = (
+                    state[channel + 1, margin - gap :],
+                    state[channel + 1, margin:],
+                    state[channel + 1, margin + gap :],
+                )
                 k = 3 * channel
                 u0, u1, u2, u3, u4, u5 = u[k], u[k + 1], u[k + 2], u[k + 3], u[k + 4], u[k + 5]
                 v0, v1, v2, v3, v4, v5 = v[k], v[k + 1], v[k + 2], v[k + 3], v[k + 4], v[k + 5]

@@ -24,7 +24,9 @@ def to_steps(beat: AverageBeat) -> Float32s:
     """
     noise = beat.noise_mv + QUIET_MV
     gains = np.minimum(NOISIER * np.sort(noise)[len(noise) // 2] / noise, 1) / STEP_MS
-    return (beat.mv[:, 0::4] + beat.mv[:, 1::4] + beat.mv[:, 2::4] + beat.mv[:, 3::4]) * gains.astype(np.float32)[:, None]
+    return (beat.mv[:, 0::4] + beat.mv[:, 1::4] + beat.mv[:, 2::4] + beat.mv[:, 3::4]) * gains.astype(np.float32)[
+        :, None
+    ]
 
 
 def spatial_traces(steps: Float32s, centre: int, rr_ms: float) -> Float32s:

@@ -35,7 +35,9 @@ def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:
     gain = mv_per_unit(symbol) / per_unit
 
     with reading("the CSV file", quote=False):
-        sheet = open_sheet(read_text(path, MAX_MIB), lambda cells: len({standard_name(_split(c)[0]) for c in cells} - {None}))
+        sheet = open_sheet(
+            read_text(path, MAX_MIB), lambda cells: len({standard_name(_split(c)[0]) for c in cells} - {None})
+        )
         if sheet is None:
             raise RecordingError("no row near its top names a lead (I, II, ..., V6), so the columns are unknown")
         labels, units = zip(*map(_split, sheet.header), strict=True)
@@ -43,10 +45,13 @@ def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:
         if other := [units[c] for c in leads if units[c] and not np.isclose(mv_per_unit(units[c]), gain, atol=0)]:
             raise RecordingError(f"its header says {other[0]}, but --unit says {unit}")
         clock = [column for column, label in enumerate(labels) if label.lower() in _TIME_NAMES][:1]
-        lines, values, times = [], [], []
+        lines: list[int] = []
+        values, times = [], []
         for chunk in sheet.chunks():
             lines += chunk.lines
-            values.append(np.array([numbers(chunk.columns[c], chunk.lines, lead) for c, lead in leads.items()], np.float32).T)
+            values.append(
+                np.array([numbers(chunk.columns[c], chunk.lines, lead) for c, lead in leads.items()], np.float32).T
+            )
             times += [numbers(chunk.columns[column], chunk.lines, "time", strict=False) for column in clock]
         if len(lines) < 2:
             raise RecordingError("the recording holds no samples")

@@ -26,7 +26,9 @@ from heartage_signal.recording import Recording
 MAX_MIB = 256
 # The lead's number ends both SCP-ECG's code (5.6.3-9-61) and MDC's (2:61).
 _LEAD_CODE = re.compile(r"(?:5\.6\.3-9-|2:)(\d+)")
-_LEADS = dict(zip((1, 2, 61, 62, 63, 64, *range(3, 9)), ("I", "II", "III", "aVR", "aVL", "aVF", *CHEST_LEADS), strict=True))
+_LEADS = dict(
+    zip((1, 2, 61, 62, 63, 64, *range(3, 9)), ("I", "II", "III", "aVR", "aVL", "aVF", *CHEST_LEADS), strict=True)
+)
 _WAVEFORM_CLASSES = b"1.2.840.10008.5.1.4.1.1.9."
 _DEFLATED = "1.2.840.10008.1.2.1.99"
 
@@ -44,10 +46,15 @@ def read(path: Path) -> Recording:
         if pydicom.filereader.read_file_meta_info(path).get("TransferSyntaxUID") == _DEFLATED:
             raise RecordingError("it is deflated, so its size cannot be checked; save it uncompressed")
         dataset = pydicom.dcmread(path)
-        groups = [group for group in dataset.get("WaveformSequence", []) if group.get("WaveformOriginality") != "DERIVED"]
+        groups = [
+            group for group in dataset.get("WaveformSequence", []) if group.get("WaveformOriginality") != "DERIVED"
+        ]
         if not groups:
             raise RecordingError("the DICOM file holds no original waveform")
-        group = max(groups, key=lambda one: (min(one.NumberOfWaveformChannels, 8), one.NumberOfWaveformSamples / one.SamplingFrequency))
+        group = max(
+            groups,
+            key=lambda one: (min(one.NumberOfWaveformChannels, 8), one.NumberOfWaveformSamples / one.SamplingFrequency),
+        )
         counts = _samples(group, little_endian=dataset.original_encoding[1] is not False)
         channels = list(group.ChannelDefinitionSequence)
 

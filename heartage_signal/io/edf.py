@@ -73,7 +73,9 @@ def _open(path: Path) -> Any:
     with warnings.catch_warnings(action="ignore"):
         edf = (edfio.read_bdf if head.startswith(_BDF_MARK) else edfio.read_edf)(path, header_encoding="latin-1")
     if (promised := int(head[236:244])) > edf.num_data_records:
-        raise RecordingError(f"it is cut short: the header promises {promised} data records, it has {edf.num_data_records}")
+        raise RecordingError(
+            f"it is cut short: the header promises {promised} data records, it has {edf.num_data_records}"
+        )
     return edf
 
 
@@ -93,7 +95,9 @@ def _counts(signals: list[Any], start: int, stop: int) -> Counts:
 
 def _with_gaps(edf: Any, signals: list[Any]) -> Counts:
     """Each data record of an EDF+D file at its own time, with NaN between them."""
-    stamps = edf._timekeeping_signal.digital.view(np.uint8).reshape(edf.num_data_records, -1)  # edfio offers no other way
+    stamps = edf._timekeeping_signal.digital.view(np.uint8).reshape(
+        edf.num_data_records, -1
+    )  # edfio offers no other way
     onsets = np.array([float(stamp.tobytes().split(b"\x14")[0]) for stamp in stamps])
     length, starts = signals[0].samples_per_data_record, np.round((onsets - onsets[0]) * signals[0].sampling_frequency)
     if not (np.diff(starts) >= length - 1).all() or not starts[-1] + length <= MAX_DISCONTINUOUS_SAMPLES:

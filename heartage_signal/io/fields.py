@@ -110,7 +110,10 @@ def parse_number(text: object) -> float | None:
 
 def stated_age(value: object, unit: str | None) -> float | None:
     """Years from an age in years (also `a`), months, weeks or days."""
-    number, per_year = parse_number(value), {"y": 1, "a": 1, "m": 12, "w": 52.18, "d": 365.25}.get((unit or "y")[0].lower())
+    number, per_year = (
+        parse_number(value),
+        {"y": 1, "a": 1, "m": 12, "w": 52.18, "d": 365.25}.get((unit or "y")[0].lower()),
+    )
     return None if number is None or per_year is None else plausible_age(number / per_year)
 
 

@@ -9,19 +9,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from heartage_signal.errors import RecordingError
-from heartage_signal.io.fields import age_on, from_channels, mv_per_unit, parse_date, parse_number, parse_sex, stated_age
+from heartage_signal.io.fields import (
+    age_on,
+    from_channels,
+    mv_per_unit,
+    parse_date,
+    parse_number,
+    parse_sex,
+    stated_age,
+)
 from heartage_signal.recording import Recording
 
 
 def read(root: Element, path: Path) -> Recording:
-    strip = next((one for one in root.iter("Waveform") if one.findtext("WaveformType", "").strip().lower() == "rhythm"), None)
+    strip = next(
+        (one for one in root.iter("Waveform") if one.findtext("WaveformType", "").strip().lower() == "rhythm"), None
+    )
     if strip is None:
         raise RecordingError("the MUSE file holds no rhythm strip; a median beat is not enough")
     leads = strip.findall("LeadData")
 
     def channel(number: int) -> tuple[NDArray[Any], float, float]:
         lead = leads[number]
-        counts = np.frombuffer(base64.b64decode(lead.findtext("WaveFormData", "")), f"<i{int(lead.findtext('LeadSampleSize', '2'))}")
+        counts = np.frombuffer(
+            base64.b64decode(lead.findtext("WaveFormData", "")), f"<i{int(lead.findtext('LeadSampleSize', '2'))}"
+        )
         if (promised := int(lead.findtext("LeadSampleCountTotal", "0"))) > len(counts):
             raise RecordingError(f"it is cut short: a lead promises {promised} samples, and has {len(counts)}")
         gain = float(lead.findtext("LeadAmplitudeUnitsPerBit", "").replace(",", "."))  # in the cart's own locale

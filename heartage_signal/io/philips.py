@@ -21,7 +21,10 @@ def read(root: Element, path: Path) -> Recording:
     waveform, signal = root.find(".//parsedwaveforms"), root.find("dataacquisition/signalcharacteristics")
     if waveform is None or signal is None:
         raise RecordingError("the Philips file holds no waveform")
-    if len(waveform.text or "") > MAX_WAVEFORM_CHARACTERS or int(signal.findtext("numberchannelsallocated", "0")) > MAX_CHANNELS:
+    if (
+        len(waveform.text or "") > MAX_WAVEFORM_CHARACTERS
+        or int(signal.findtext("numberchannelsallocated", "0")) > MAX_CHANNELS
+    ):
         raise RecordingError("its waveform is larger than any resting ECG of this format")
 
     def setting(attribute: str, *elements: str) -> float | None:

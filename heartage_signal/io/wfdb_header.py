@@ -1,5 +1,6 @@
 """WFDB headers: parsed by wfdb, after the checks and repairs that it lacks."""
 
+import codecs
 import re
 import tempfile
 from collections.abc import Iterator
@@ -58,7 +59,7 @@ class Header:
                 link.parent.mkdir(parents=True, exist_ok=True)
                 link.symlink_to(self.beside(name).absolute())
             copy = Path(folder, "repaired-record.hea")
-            copy.write_text(self.repaired, encoding="utf-8")
+            copy.write_text(self.repaired, encoding="utf-8", errors="surrogateescape")
             yield copy
 
 
@@ -68,7 +69,10 @@ def read_header(path: Path) -> Header:
             content = file.read(MAX_HEADER_BYTES + 1)
         if len(content) > MAX_HEADER_BYTES:
             raise RecordingError(f"the header is larger than the limit of {MAX_HEADER_BYTES >> 20} MiB")
-        draft = Header(path, None, _repair(content.decode("utf-8-sig", "replace")))
+        text = content.decode("utf-8-sig", "surrogateescape")  # other bytes reach wfdb unchanged
+        # wfdb takes a byte-order mark for part of the name, and `::` in a path for a chain of URLs.
+        misread = content.startswith(codecs.BOM_UTF8) or "::" in str(path.absolute())
+        draft = Header(path, None, _repair(text) or (text if misread else None))
         with draft.readable([]) as readable:
             return Header(path, wfdb.read_header(readable), draft.repaired)
 

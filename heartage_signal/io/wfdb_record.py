@@ -139,7 +139,9 @@ def _count_frames(header: Header, used: list[Any]) -> int:
             else:
                 raise RecordingError(f"{signal.format} is not a WFDB storage format")
         if frames and found < frames:
-            raise RecordingError(f"{name} is cut short: the header promises {frames} samples per signal, it has {found}")
+            raise RecordingError(
+                f"{name} is cut short: the header promises {frames} samples per signal, it has {found}"
+            )
         frames = frames or found
     return frames or 0
 
@@ -153,7 +155,9 @@ def _checksum_notes(counts: Counts, signals: list[Any], leads: tuple[str, ...]) 
     wrong = [
         lead
         for column, (lead, signal, total) in enumerate(zip(leads, signals, sums, strict=True))
-        if signal.checksum is not None and (signal.checksum - total) % 65536 and _is_as_stored(counts[:, column], signal)
+        if signal.checksum is not None
+        and (signal.checksum - total) % 65536
+        and _is_as_stored(counts[:, column], signal)
     ]
     return (f"the checksum of {', '.join(wrong)} differs from the header's: the file may be altered",) if wrong else ()
 

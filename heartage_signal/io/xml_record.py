@@ -43,7 +43,9 @@ def _parse(path: Path) -> Element:
                     continue
                 element.tag, depth, elements = element.tag.rpartition("}")[2], depth + 1, elements + 1
                 if depth > MAX_DEPTH or elements > MAX_ELEMENTS:
-                    raise RecordingError(f"the XML nests deeper than {MAX_DEPTH}, or has over {MAX_ELEMENTS:,} elements")
+                    raise RecordingError(
+                        f"the XML nests deeper than {MAX_DEPTH}, or has over {MAX_ELEMENTS:,} elements"
+                    )
                 if elements == 1 and (root := element).tag not in SCHEMAS:
                     known = ", ".join(f"{name} <{tag}>" for tag, (name, _) in SCHEMAS.items())
                     raise RecordingError(f"XML with the root <{root.tag[:40]}> is not supported; these are: {known}")

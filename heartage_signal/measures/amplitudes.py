@@ -21,7 +21,8 @@ _DEFINITIONS = {
 
 
 def compute(analysis: Analysis) -> Values:
-    waves, values = analysis.waves, {}
+    waves = analysis.waves
+    values: dict[str, float] = {}
     for lead, beat, slow in zip(STANDARD_LEADS, analysis.leads, smooth(analysis.leads, _SLOW_TAPS), strict=True):
         t_wave = slow[waves.t][ST_SEGMENT_MS:]
         amplitudes = (*_q_r_s(beat[waves.qrs]), slow[waves.t.start + ST_POINT_MS], t_wave[abs(t_wave).argmax()])
@@ -36,11 +37,24 @@ def _q_r_s(qrs: Float32s) -> tuple[float, float, float]:
     return q if q < -MIN_WAVE_MV else 0.0, r if r > MIN_WAVE_MV else 0.0, s if s < -MIN_WAVE_MV else 0.0
 
 
-FAMILY = Family("Amplitudes per lead", compute, tuple(
-    Measure(
-        f"{wave}_{lead.lower()}_mv", f"{wave.upper()} in {lead}", "mV", definition,
-        Needs(leads=(lead,), conditions=("proportions", "scale", "qrs", "t_wave") if wave == "t" else ("proportions", "scale", "qrs")),
-    )
-    for wave, definition in _DEFINITIONS.items()
-    for lead in STANDARD_LEADS
-), "per_lead")  # fmt: skip
+FAMILY = Family(
+    "Amplitudes per lead",
+    compute,
+    tuple(
+        Measure(
+            f"{wave}_{lead.lower()}_mv",
+            f"{wave.upper()} in {lead}",
+            "mV",
+            definition,
+            Needs(
+                leads=(lead,),
+                conditions=("proportions", "scale", "qrs", "t_wave")
+                if wave == "t"
+                else ("proportions", "scale", "qrs"),
+            ),
+        )
+        for wave, definition in _DEFINITIONS.items()
+        for lead in STANDARD_LEADS
+    ),
+    "per_lead",
+)

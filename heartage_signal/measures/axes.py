@@ -22,24 +22,41 @@ def compute(analysis: Analysis) -> Values:
     t_wave = slice(round(waves.qrs_off + ST_SHARE * (waves.t_off - waves.qrs_off)), waves.t.stop)
     t_area = frontal[:, t_wave].sum(axis=1)
     return {
-        "p_axis_deg": frontal_axis(*p_area) if has_direction(stack, mixture, waves.p, above_chord=True) else _TOO_SMALL.format("P"),
+        "p_axis_deg": frontal_axis(*p_area)
+        if has_direction(stack, mixture, waves.p, above_chord=True)
+        else _TOO_SMALL.format("P"),
         "qrs_axis_deg": frontal_axis(*(qrs.max(axis=1) + qrs.min(axis=1))),
         "t_axis_deg": frontal_axis(*t_area) if has_direction(stack, mixture, t_wave) else _TOO_SMALL.format("T"),
     }
 
 
 _LEADS = ("I", "aVF")
-FAMILY = Family("Frontal axes", compute, (
-    Measure(
-        "p_axis_deg", "P axis", "°", "As the T axis, over the whole P wave, above the line between its ends",
-        Needs(leads=_LEADS, conditions=("sinus", "proportions", "p_wave")),
+FAMILY = Family(
+    "Frontal axes",
+    compute,
+    (
+        Measure(
+            "p_axis_deg",
+            "P axis",
+            "°",
+            "As the T axis, over the whole P wave, above the line between its ends",
+            Needs(leads=_LEADS, conditions=("sinus", "proportions", "p_wave")),
+        ),
+        Measure(
+            "qrs_axis_deg",
+            "QRS axis",
+            "°",
+            "As the T axis, from net QRS amplitudes (maximum + minimum)",
+            Needs(leads=_LEADS, conditions=("proportions", "qrs")),
+            "QRSaxis",
+        ),
+        Measure(
+            "t_axis_deg",
+            "T axis",
+            "°",
+            "atan2(2 aVF / √3, I) of the T-wave areas, over the last two thirds of JT; 0 is left, +90 down",
+            Needs(leads=_LEADS, conditions=("proportions", "qrs", "t_wave")),
+            "Taxis",
+        ),
     ),
-    Measure(
-        "qrs_axis_deg", "QRS axis", "°", "As the T axis, from net QRS amplitudes (maximum + minimum)",
-        Needs(leads=_LEADS, conditions=("proportions", "qrs")), "QRSaxis",
-    ),
-    Measure(
-        "t_axis_deg", "T axis", "°", "atan2(2 aVF / √3, I) of the T-wave areas, over the last two thirds of JT; 0 is left, +90 down",
-        Needs(leads=_LEADS, conditions=("proportions", "qrs", "t_wave")), "Taxis",
-    ),
-))  # fmt: skip
+)

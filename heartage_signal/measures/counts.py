@@ -20,15 +20,43 @@ def compute(analysis: Analysis) -> Values:
     }
 
 
-FAMILY = Family("Window, beats and noise", compute, (
-    Measure("start_s", "Window start", "s", "Where the analysed window begins in the recording", NOTHING),
-    Measure("duration_s", "Window length", "s", "Length of the analysed window", NOTHING),
-    Measure("beats", "Beats", "", "QRS complexes detected", NOTHING),
-    Measure("normal_beats", "Normal beats", "", "Beats of the dominant shape that come on time", NOTHING),
-    Measure("premature_beats", "Premature beats", "", "Beats of the dominant shape that come early; none in fibrillation", NOTHING),
-    Measure("ventricular_beats", "Ventricular beats", "", "Beats of another shape that are early, blunt or wholly unlike", NOTHING),
-    Measure("unreadable_beats", "Unreadable beats", "", "Beats that noise, damage or an edge leaves unclassified", NOTHING),
-    Measure("averaged_beats", "Averaged beats", "", "Beats in the averaged beat", NOTHING),
-    Measure("noisy_beats", "Noisy beats", "", "Dominant beats left out of the average for their noise", NOTHING),
-    Measure("noise_uv", "Residual noise", "µV", "Standard error of the averaged P and T waves in the noisiest lead", Needs(conditions=("proportions", "scale"))),
-))  # fmt: skip
+FAMILY = Family(
+    "Window, beats and noise",
+    compute,
+    (
+        Measure("start_s", "Window start", "s", "Where the analysed window begins in the recording", NOTHING),
+        Measure("duration_s", "Window length", "s", "Length of the analysed window", NOTHING),
+        Measure("beats", "Beats", "", "QRS complexes detected", NOTHING),
+        Measure("normal_beats", "Normal beats", "", "Beats of the dominant shape that come on time", NOTHING),
+        Measure(
+            "premature_beats",
+            "Premature beats",
+            "",
+            "Beats of the dominant shape that come early; none in fibrillation",
+            NOTHING,
+        ),
+        Measure(
+            "ventricular_beats",
+            "Ventricular beats",
+            "",
+            "Beats of another shape that are early, blunt or wholly unlike",
+            NOTHING,
+        ),
+        Measure(
+            "unreadable_beats",
+            "Unreadable beats",
+            "",
+            "Beats that noise, damage or an edge leaves unclassified",
+            NOTHING,
+        ),
+        Measure("averaged_beats", "Averaged beats", "", "Beats in the averaged beat", NOTHING),
+        Measure("noisy_beats", "Noisy beats", "", "Dominant beats left out of the average for their noise", NOTHING),
+        Measure(
+            "noise_uv",
+            "Residual noise",
+            "µV",
+            "Standard error of the averaged P and T waves in the noisiest lead",
+            Needs(conditions=("proportions", "scale")),
+        ),
+    ),
+)

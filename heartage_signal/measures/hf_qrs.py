@@ -38,20 +38,42 @@ def _rms_uv(analysis: Analysis) -> tuple[Floats, Floats]:
 
 
 def _needs(*leads: str) -> Needs:
-    return Needs(seconds=LONG_S, fs=MIN_FS_HZ, beats=LONG_BEATS, leads=leads, conditions=("proportions", "scale", "beats", "qrs"))
+    return Needs(
+        seconds=LONG_S, fs=MIN_FS_HZ, beats=LONG_BEATS, leads=leads, conditions=("proportions", "scale", "beats", "qrs")
+    )
 
 
 _ALL = _needs(*INDEPENDENT_LEADS)
-TOTAL = Family("High-frequency QRS", total, (
-    Measure(
-        "hf_qrs_rms_sum_uv", "HF-QRS RMS sum", "µV",
-        "Sum over the 12 averaged leads of the RMS inside the QRS after a zero-phase 150-250 Hz band-pass, "
-        "noise power subtracted",
-        _ALL, "RMSsum",
+TOTAL = Family(
+    "High-frequency QRS",
+    total,
+    (
+        Measure(
+            "hf_qrs_rms_sum_uv",
+            "HF-QRS RMS sum",
+            "µV",
+            "Sum over the 12 averaged leads of the RMS inside the QRS after a zero-phase 150-250 Hz band-pass, "
+            "noise power subtracted",
+            _ALL,
+            "RMSsum",
+        ),
+        Measure(
+            "hf_qrs_noise_sum_uv", "HF-QRS noise sum", "µV", "The same sum for the noise left in the average", _ALL
+        ),
     ),
-    Measure("hf_qrs_noise_sum_uv", "HF-QRS noise sum", "µV", "The same sum for the noise left in the average", _ALL),
-))  # fmt: skip
-PER_LEAD = Family("High-frequency QRS per lead", per_lead, tuple(
-    Measure(f"hf_qrs_{lead.lower()}_uv", f"HF-QRS in {lead}", "µV", "One lead's term of `hf_qrs_rms_sum_uv`", _needs(lead))
-    for lead in STANDARD_LEADS
-), "per_lead")  # fmt: skip
+)
+PER_LEAD = Family(
+    "High-frequency QRS per lead",
+    per_lead,
+    tuple(
+        Measure(
+            f"hf_qrs_{lead.lower()}_uv",
+            f"HF-QRS in {lead}",
+            "µV",
+            "One lead's term of `hf_qrs_rms_sum_uv`",
+            _needs(lead),
+        )
+        for lead in STANDARD_LEADS
+    ),
+    "per_lead",
+)

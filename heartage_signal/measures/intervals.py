@@ -27,18 +27,37 @@ def compute(analysis: Analysis) -> Values:
 
 _P = Needs(conditions=("sinus", "p_wave"))
 _QT = Needs(conditions=("qrs", "t_end"))
-FAMILY = Family("Rate and intervals", compute, (
-    Measure("heart_rate_bpm", "Heart rate", "bpm", "From the mean of the RR intervals between readable beats", Needs(conditions=("beats",))),
-    Measure("p_duration_ms", "P duration", "ms", "Earliest P onset to latest P offset", _P, "Pd"),
-    Measure("pr_ms", "PR interval", "ms", "P onset to QRS onset", _P),
-    Measure("qrs_ms", "QRS duration", "ms", "Earliest QRS onset to latest QRS offset", Needs(conditions=("qrs",))),
-    Measure("qt_ms", "QT interval", "ms", "QRS onset to the latest T offset", _QT),
-    Measure("qtc_bazett_ms", "QTc, Bazett", "ms", "QT over the square root of the mean RR in seconds", _QT),
-    Measure("qtc_fridericia_ms", "QTc, Fridericia", "ms", "QT over the cube root of the mean RR in seconds", _QT),
-    Measure(
-        "spatial_jt_ms", "Spatial JT", "ms",
-        "QRS offset to T offset, found on the vector of all 8 independent leads; not corrected for rate",
-        Needs(leads=INDEPENDENT_LEADS, conditions=("qrs", "t_end")), "SpatialJT",
+FAMILY = Family(
+    "Rate and intervals",
+    compute,
+    (
+        Measure(
+            "heart_rate_bpm",
+            "Heart rate",
+            "bpm",
+            "From the mean of the RR intervals between readable beats",
+            Needs(conditions=("beats",)),
+        ),
+        Measure("p_duration_ms", "P duration", "ms", "Earliest P onset to latest P offset", _P, "Pd"),
+        Measure("pr_ms", "PR interval", "ms", "P onset to QRS onset", _P),
+        Measure("qrs_ms", "QRS duration", "ms", "Earliest QRS onset to latest QRS offset", Needs(conditions=("qrs",))),
+        Measure("qt_ms", "QT interval", "ms", "QRS onset to the latest T offset", _QT),
+        Measure("qtc_bazett_ms", "QTc, Bazett", "ms", "QT over the square root of the mean RR in seconds", _QT),
+        Measure("qtc_fridericia_ms", "QTc, Fridericia", "ms", "QT over the cube root of the mean RR in seconds", _QT),
+        Measure(
+            "spatial_jt_ms",
+            "Spatial JT",
+            "ms",
+            "QRS offset to T offset, found on the vector of all 8 independent leads; not corrected for rate",
+            Needs(leads=INDEPENDENT_LEADS, conditions=("qrs", "t_end")),
+            "SpatialJT",
+        ),
+        Measure(
+            "t_peak_to_end_ms",
+            "T peak to end",
+            "ms",
+            "Peak of the Kors vector magnitude to T offset",
+            Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "qrs", "t_end")),
+        ),
     ),
-    Measure("t_peak_to_end_ms", "T peak to end", "ms", "Peak of the Kors vector magnitude to T offset", Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "qrs", "t_end"))),
-))  # fmt: skip
+)

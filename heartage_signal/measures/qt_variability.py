@@ -25,7 +25,9 @@ def lead_ii(analysis: Analysis) -> Values:
     used, shifts, match = _matched_beats(analysis, "II")
     variance = _beyond_noise(shifts.var(ddof=1), match, "II") if len(used) >= LONG_BEATS else _too_few("II")
     if isinstance(variance, str):
-        return dict.fromkeys(("qt_sd_ii_ms", "qtvi_ii", "qtvi_berger_ii"), variance) | {"qt_noise_ii_ms": match.noise_ms}
+        return dict.fromkeys(("qt_sd_ii_ms", "qtvi_ii", "qtvi_berger_ii"), variance) | {
+            "qt_noise_ii_ms": match.noise_ms
+        }
     rr_ms = analysis.beats.rr_ms[analysis.stack.rows[used]]
     relative = variance / (analysis.waves.t_off - analysis.waves.qrs_on) ** 2
     steady = "the heart rate does not vary" if rr_ms.var() < 100 * MIN_VARIANCE_MS2 else ""
@@ -93,17 +95,36 @@ def _needs(lead: str) -> Needs:
 
 
 _II = _needs("II")
-LEAD_II = Family("QT variability", lead_ii, (
-    Measure("qt_sd_ii_ms", "QT SD in II", "ms", "Standard deviation of QT over the normal beats, noise variance subtracted", _II),
-    Measure("qt_noise_ii_ms", "QT noise in II", "ms", "The standard deviation that noise alone gives", _II),
-    Measure("qtvi_ii", "QTVI in II", "", "log10[(QT variance / QT mean²) / (RR variance / RR mean²)]", _II, "IIQTVI"),
-    Measure("qtvi_berger_ii", "Berger's QTVI in II", "", "The same with heart rate in place of RR", _II),
-))  # fmt: skip
-LEAD_V5 = Family("QT variability", lead_v5, (
-    Measure(
-        "unexplained_qtvi_v5", "Unexplained QTVI in V5", "",
-        "log10 of the QT variance in ms² left after regression on the RR history and the beat's QRS amplitude and "
-        "axis, corrected for degrees of freedom and noise (our definition)",
-        _needs("V5"), "UnExQTVI",
+LEAD_II = Family(
+    "QT variability",
+    lead_ii,
+    (
+        Measure(
+            "qt_sd_ii_ms",
+            "QT SD in II",
+            "ms",
+            "Standard deviation of QT over the normal beats, noise variance subtracted",
+            _II,
+        ),
+        Measure("qt_noise_ii_ms", "QT noise in II", "ms", "The standard deviation that noise alone gives", _II),
+        Measure(
+            "qtvi_ii", "QTVI in II", "", "log10[(QT variance / QT mean²) / (RR variance / RR mean²)]", _II, "IIQTVI"
+        ),
+        Measure("qtvi_berger_ii", "Berger's QTVI in II", "", "The same with heart rate in place of RR", _II),
     ),
-))  # fmt: skip
+)
+LEAD_V5 = Family(
+    "QT variability",
+    lead_v5,
+    (
+        Measure(
+            "unexplained_qtvi_v5",
+            "Unexplained QTVI in V5",
+            "",
+            "log10 of the QT variance in ms² left after regression on the RR history and the beat's QRS amplitude and "
+            "axis, corrected for degrees of freedom and noise (our definition)",
+            _needs("V5"),
+            "UnExQTVI",
+        ),
+    ),
+)

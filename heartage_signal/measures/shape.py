@@ -22,15 +22,20 @@ def _family(wave: str, ends: tuple[str, str], fractions: tuple[float, ...], blur
     span = {"p": "the P wave, above its onset", "qrs": "the QRS", "t": "the JT interval"}[wave]
     measures = tuple(
         Measure(
-            f"shape_{wave}{number}_{lead.lower()}_mv", f"{wave.upper()} shape in {lead}", "mV",
-            f"Voltage {fraction:.0%} of the way through {span}, blurred by a Gaussian of {blur_ms:g} ms", needs,
+            f"shape_{wave}{number}_{lead.lower()}_mv",
+            f"{wave.upper()} shape in {lead}",
+            "mV",
+            f"Voltage {fraction:.0%} of the way through {span}, blurred by a Gaussian of {blur_ms:g} ms",
+            needs,
         )
         for lead in needs.leads
         for number, fraction in enumerate(fractions, 1)
-    )  # fmt: skip
+    )
     rows = np.array([STANDARD_LEADS.index(lead) for lead in needs.leads])
     names = [measure.name for measure in measures]
-    return Family("Beat shape", partial(_compute, names, rows, ends, np.array([0, *fractions]), blur_ms), measures, "shape")
+    return Family(
+        "Beat shape", partial(_compute, names, rows, ends, np.array([0, *fractions]), blur_ms), measures, "shape"
+    )
 
 
 def _compute(

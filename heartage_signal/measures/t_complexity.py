@@ -29,11 +29,19 @@ def compute(analysis: Analysis) -> Values:
     return dict.fromkeys(values, _NOISY) if noisy_idr - idr > max(HARMLESS_IDR_PERCENT, idr / 2) else values
 
 
-FAMILY = Family("T-wave complexity", compute, (
-    Measure(
-        "t_idr_percent", "T-wave IDR", "%",
-        "100 s2 s3 / s1², of the singular values s from QRS offset to T offset, noise power subtracted (our definition)", QRST_SHAPE, "IDR",
+FAMILY = Family(
+    "T-wave complexity",
+    compute,
+    (
+        Measure(
+            "t_idr_percent",
+            "T-wave IDR",
+            "%",
+            "100 s2 s3 / s1², of the singular values s from QRS offset to T offset, noise power subtracted (our definition)",
+            QRST_SHAPE,
+            "IDR",
+        ),
+        Measure("t_pca_ratio_percent", "T-wave PCA ratio", "%", "100 s2 / s1", QRST_SHAPE),
+        Measure("t_residuum_percent", "T-wave residuum", "%", "Share of the summed s² beyond the third", QRST_SHAPE),
     ),
-    Measure("t_pca_ratio_percent", "T-wave PCA ratio", "%", "100 s2 / s1", QRST_SHAPE),
-    Measure("t_residuum_percent", "T-wave residuum", "%", "Share of the summed s² beyond the third", QRST_SHAPE),
-))  # fmt: skip
+)

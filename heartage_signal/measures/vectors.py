@@ -39,16 +39,52 @@ def compute(analysis: Analysis) -> Values:
     return values
 
 
-FAMILY = Family("Vectorcardiogram", compute, (
-    Measure(
-        "frontal_qrs_max_deg", "Frontal QRS maximum", "°",
-        "Direction of the largest QRS vector in the X-Y plane (our reading of the paper)",
-        Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "qrs")), "FrQRSMax",
+FAMILY = Family(
+    "Vectorcardiogram",
+    compute,
+    (
+        Measure(
+            "frontal_qrs_max_deg",
+            "Frontal QRS maximum",
+            "°",
+            "Direction of the largest QRS vector in the X-Y plane (our reading of the paper)",
+            Needs(leads=INDEPENDENT_LEADS, conditions=("proportions", "qrs")),
+            "FrQRSMax",
+        ),
+        Measure(
+            "mean_qrs_t_angle_deg",
+            "Mean QRS-T angle",
+            "°",
+            "Angle between the QRS and T area vectors",
+            QRST_SHAPE,
+            "MeanQRS-T",
+        ),
+        Measure(
+            "peak_qrs_t_angle_deg", "Peak QRS-T angle", "°", "Angle between the longest QRS and T vectors", QRST_SHAPE
+        ),
+        Measure(
+            "svg_mv_ms",
+            "Ventricular gradient",
+            "mV·ms",
+            "Length of the sum of the QRS and T area vectors",
+            QRST_VOLTAGE,
+        ),
+        Measure(
+            "svg_azimuth_deg",
+            "Gradient azimuth",
+            "°",
+            "Its direction in the X-Z plane; 0 is left, +90 back",
+            QRST_SHAPE,
+        ),
+        Measure(
+            "svg_elevation_deg", "Gradient elevation", "°", "Its angle from the Y axis; 0 is down, 180 up", QRST_SHAPE
+        ),
+        Measure(
+            "sai_qrst_mv_ms",
+            "SAI QRST",
+            "mV·ms",
+            "Sum over X, Y and Z of the absolute area from QRS onset to T offset",
+            QRST_VOLTAGE,
+        ),
     ),
-    Measure("mean_qrs_t_angle_deg", "Mean QRS-T angle", "°", "Angle between the QRS and T area vectors", QRST_SHAPE, "MeanQRS-T"),
-    Measure("peak_qrs_t_angle_deg", "Peak QRS-T angle", "°", "Angle between the longest QRS and T vectors", QRST_SHAPE),
-    Measure("svg_mv_ms", "Ventricular gradient", "mV·ms", "Length of the sum of the QRS and T area vectors", QRST_VOLTAGE),
-    Measure("svg_azimuth_deg", "Gradient azimuth", "°", "Its direction in the X-Z plane; 0 is left, +90 back", QRST_SHAPE),
-    Measure("svg_elevation_deg", "Gradient elevation", "°", "Its angle from the Y axis; 0 is down, 180 up", QRST_SHAPE),
-    Measure("sai_qrst_mv_ms", "SAI QRST", "mV·ms", "Sum over X, Y and Z of the absolute area from QRS onset to T offset", QRST_VOLTAGE),
-))  # fmt: skip
+)

@@ -49,10 +49,18 @@ class Simulation:
         stem.parent.mkdir(parents=True, exist_ok=True)
         leads = len(STANDARD_LEADS)
         wfdb.write_signals(
-            stem, self.recording.counts, fs=self.scenario.fs, kind="digital", formats="516" if compressed else "16",
-            channel_names=list(STANDARD_LEADS), units=["mV"] * leads, adc_gain=[COUNTS_PER_MV] * leads, baseline=[0] * leads,
-            missing="none", comments=[LABEL, f"age: {self.scenario.age:g}", f"sex: {self.scenario.sex}"],
-        )  # fmt: skip
+            stem,
+            self.recording.counts,
+            fs=self.scenario.fs,
+            kind="digital",
+            formats="516" if compressed else "16",
+            channel_names=list(STANDARD_LEADS),
+            units=["mV"] * leads,
+            adc_gain=[COUNTS_PER_MV] * leads,
+            baseline=[0] * leads,
+            missing="none",
+            comments=[LABEL, f"age: {self.scenario.age:g}", f"sex: {self.scenario.sex}"],
+        )
         parts = {
             "scenario": asdict(self.scenario),
             "truth": {name: round(value, 3) for name, value in self.truth.items()},
@@ -78,7 +86,9 @@ def simulate(scenario: Scenario | None = None) -> Simulation:
     breathing = np.sin(2 * np.pi * BREATHING_HZ / scenario.fs * np.arange(samples)).astype(np.float32)
     mv += np.outer(rng.normal(0, BREATHING_WANDER_MV, len(mv)).astype(np.float32), breathing)
     for onset, delay, is_ventricular in zip(onsets_ms, delays_ms, ventricular, strict=True):
-        first, last = (min(max(int((onset + ms) / ms_per_sample), 0), samples) for ms in (shape.p_on - 10, shape.t_off + 150))
+        first, last = (
+            min(max(int((onset + ms) / ms_per_sample), 0), samples) for ms in (shape.p_on - 10, shape.t_off + 150)
+        )
         ms = np.arange(first, last) * ms_per_sample - onset
         gain = 1 + BREATHING_GAIN * np.sin(2 * np.pi * BREATHING_HZ * onset / 1000)
         mv[:, first:last] += gain * (shape.ventricular(ms) if is_ventricular else shape.normal(ms, delay))
@@ -86,7 +96,13 @@ def simulate(scenario: Scenario | None = None) -> Simulation:
     counts = np.clip(twelve_leads(np.round(mv * COUNTS_PER_MV)).round().T, -32767, 32767).astype(np.int16)
     scale = np.full(len(STANDARD_LEADS), 1 / COUNTS_PER_MV)
     recording = Recording.from_counts(
-        counts, fs=float(scenario.fs), leads=STANDARD_LEADS, mv_per_count=scale, zero_count=0 * scale, age=scenario.age, sex=scenario.sex
+        counts,
+        fs=float(scenario.fs),
+        leads=STANDARD_LEADS,
+        mv_per_count=scale,
+        zero_count=0 * scale,
+        age=scenario.age,
+        sex=scenario.sex,
     )
     qt_ms = np.where(ventricular, np.nan, shape.t_off + delays_ms)
     truth = _shape_truth(shape) | _rhythm_truth(scenario, rr_ms, qt_ms)
@@ -94,7 +110,7 @@ def simulate(scenario: Scenario | None = None) -> Simulation:
 
 
 def _rhythm(scenario: Scenario, rng: np.random.Generator) -> tuple[Floats, Floats, Flags]:
-    """QRS onsets, the sinus intervals before them, and which beats are ventricular. Those leave the sinus node in step."""
+    """QRS onsets, the sinus intervals before them, and which beats are ventricular. Those do not reset the sinus."""
     mean_ms, onsets, intervals = 60_000 / scenario.heart_rate_bpm, [], []
     sizes = np.sqrt(2 * np.array([scenario.hf_power_ms2, scenario.lf_power_ms2]))
     onset, interval = 0.6 * mean_ms, mean_ms
@@ -107,11 +123,17 @@ def _rhythm(scenario: Scenario, rng: np.random.Generator) -> tuple[Floats, Float
     ventricular = np.zeros(len(onsets), bool)
     places = np.arange(1, len(onsets), 2)  # never two in a row
     ventricular[rng.permutation(places)[: round(scenario.ectopy * len(onsets))]] = True
-    return np.array(onsets) - ventricular * (1 - ECTOPIC_COUPLING) * np.array(intervals), np.array(intervals), ventricular
+    return (
+        np.array(onsets) - ventricular * (1 - ECTOPIC_COUPLING) * np.array(intervals),
+        np.array(intervals),
+        ventricular,
+    )
 
 
 def _shape_truth(shape: BeatShape) -> dict[str, float]:
-    qrs, t_wave = (shape.normal(np.arange(start, stop)) for start, stop in ((0.0, shape.qrs_off), (shape.qrs_off, shape.t_off)))
+    qrs, t_wave = (
+        shape.normal(np.arange(start, stop)) for start, stop in ((0.0, shape.qrs_off), (shape.qrs_off, shape.t_off))
+    )
     frontal = [STANDARD_LEADS.index("I"), STANDARD_LEADS.index("aVF")]
     net, loop = twelve_leads(qrs)[frontal], kors_transform(qrs)
     x, y, _ = loop[:, np.hypot(loop[0], loop[1]).argmax()]
@@ -132,7 +154,11 @@ def _shape_truth(shape: BeatShape) -> dict[str, float]:
 
 
 def _rhythm_truth(scenario: Scenario, rr_ms: Floats, qt_ms: Floats) -> dict[str, float]:
-    truth = {"heart_rate_bpm": 60_000 / rr_ms.mean(), "hf_power_ms2": scenario.hf_power_ms2, "qt_sd_ii_ms": np.nanstd(qt_ms)}
+    truth = {
+        "heart_rate_bpm": 60_000 / rr_ms.mean(),
+        "hf_power_ms2": scenario.hf_power_ms2,
+        "qt_sd_ii_ms": np.nanstd(qt_ms),
+    }
     if scenario.qt_sd_ms and scenario.hf_power_ms2 + scenario.lf_power_ms2 and np.nanstd(qt_ms):
         truth["qtvi_ii"] = np.log10(np.nanvar(qt_ms) / np.nanmean(qt_ms) ** 2 / (rr_ms.var() / rr_ms.mean() ** 2))
         truth["unexplained_qtvi_v5"] = np.log10(scenario.qt_sd_ms**2)

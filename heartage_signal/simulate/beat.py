@@ -15,7 +15,7 @@ from heartage_signal.simulate.scenario import Scenario
 
 SHAPES_FILE = Path(__file__).with_name("shapes.json")
 ST_WARP_MS = (10, 50)  # after the J point: the stretch that takes up a change in QT, so that the T wave moves whole
-MAX_CYCLE_SHARE = 0.97  # from P onset to T offset; at high rates PR and QT shorten to fit
+MAX_CYCLE_SHARE = 0.92  # from P onset to T offset; at high rates PR and QT shorten to fit
 FRAGMENT_HZ = np.arange(130, 360, 15.0)  # real QRS complexes have a continuous spectrum that falls with frequency
 FRAGMENT_SLOPE = -2.0
 ECTOPIC_WIDENING, ECTOPIC_GAIN = 1.8, -1.4
@@ -58,15 +58,19 @@ def beat_shape(scenario: Scenario, rng: np.random.Generator) -> BeatShape:
     qt_ms = (qrs_ms + stored["t_ms"]) * (rr_ms / stored["rr_ms"]) ** (1 / 3)
     squeeze = min(MAX_CYCLE_SHARE * rr_ms / (qt_ms + stored["pr_ms"]), 1)
     p_on, p_off, t_off = -squeeze * stored["pr_ms"], squeeze * (stored["p_ms"] - stored["pr_ms"]), squeeze * qt_ms
-    p_wave, qrs, t_wave = (_rotated(np.array(stored[f"{wave}_uv"]) / 1000, scenario.rotation_deg) for wave in ("p", "qrs", "t"))
+    p_wave, qrs, t_wave = (
+        _rotated(np.array(stored[f"{wave}_uv"]) / 1000, scenario.rotation_deg) for wave in ("p", "qrs", "t")
+    )
     times = np.concatenate([np.linspace(0, qrs_ms, qrs.shape[1]), np.linspace(qrs_ms, t_off, t_wave.shape[1])[1:]])
     splines = [
         CubicSpline(np.linspace(p_on, p_off, p_wave.shape[1]), p_wave, axis=1, bc_type="natural", extrapolate=False),
         CubicSpline(times, np.hstack([qrs, t_wave[:, 1:]]), axis=1, bc_type="natural", extrapolate=False),
     ]
-    fragments = rng.normal(size=(len(qrs), len(FRAGMENT_HZ), 2)) @ [1, 1j] * (FRAGMENT_HZ / BAND_HZ[0]) ** FRAGMENT_SLOPE
+    fragments = (
+        rng.normal(size=(len(qrs), len(FRAGMENT_HZ), 2)) @ [1, 1j] * (FRAGMENT_HZ / BAND_HZ[0]) ** FRAGMENT_SLOPE
+    )
     fragments *= np.ptp(qrs, axis=1, keepdims=True) * (0.45 * scenario.fs > FRAGMENT_HZ)  # a recorder passes no more
-    shape = BeatShape(p_on, p_off, qrs_ms, t_off, *splines, fragments)
+    shape = BeatShape(p_on, p_off, qrs_ms, t_off, splines[0], splines[1], fragments)
     if found_uv := hf_qrs_uv(shape) * fragments.any():
         fragments *= scenario.hf_qrs_uv / found_uv
     return shape

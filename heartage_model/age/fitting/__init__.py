@@ -56,7 +56,9 @@ def fit_model(
     likelihood = estimate()
     healthy = study.people(study.healthy & study.rows["first"])
     # A shape sample's percentile would tell nobody anything.
-    normed = [name for name in dict.fromkeys([*measures, *paper.MEASURES, *ALSO_NORMED]) if not name.startswith("shape_")]
+    normed = [
+        name for name in dict.fromkeys([*measures, *paper.MEASURES, *ALSO_NORMED]) if not name.startswith("shape_")
+    ]
     model = Model(
         format_version=FORMAT_VERSION,
         measures_version=version,

@@ -21,7 +21,13 @@ def fit_ecg_age(healthy: People, measures: list[str]) -> EcgAgeModel | None:
     if len(healthy) < MIN_RECORDINGS:
         return None
     inputs = tuple(
-        Input(measure=name, transform=transform, mean=float(np.nanmean(values)), sd=float(np.nanstd(values)), optional=is_optional(name))
+        Input(
+            measure=name,
+            transform=transform,
+            mean=float(np.nanmean(values)),
+            sd=float(np.nanstd(values)),
+            optional=is_optional(name),
+        )
         for name in measures
         for transform in transforms(name)
         if np.nanstd(values := transformed(healthy.measure(name), transform)) > 0

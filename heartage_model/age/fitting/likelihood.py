@@ -33,12 +33,20 @@ def repeat_differences(composites: tuple[Composite, ...], study: Study) -> Float
 
 
 def fit_likelihood(
-    composites: tuple[Composite, ...], study: Study, differences: Floats, prior_sd: float, *, rising: bool, pooled: bool = False
+    composites: tuple[Composite, ...],
+    study: Study,
+    differences: Floats,
+    prior_sd: float,
+    *,
+    rising: bool,
+    pooled: bool = False,
 ) -> Likelihood:
     """`pooled` ignores sex. `rising` takes a higher composite as older, whatever its trend with age in health."""
     covariance = differences.T @ differences / (2 * len(differences))
     if np.linalg.matrix_rank(covariance) < len(composites):
-        raise InputError("Λ is singular: the repeat recordings are copies of each other, or two composites are the same")
+        raise InputError(
+            "Λ is singular: the repeat recordings are copies of each other, or two composites are the same"
+        )
 
     healthy = study.people(study.healthy & study.rows["first"])
     values = evaluate(composites, healthy)
@@ -68,7 +76,9 @@ def quadratic_fit(age: Floats, values: Floats) -> tuple[Floats, Floats]:
 
 
 def quadratics_by_sex(people: People, values: Floats) -> Quadratics:
-    return {sex: tuple(quadratic_fit(people.age[people.sex == sex], values[people.sex == sex])[0].tolist()) for sex in SEXES}
+    return {
+        sex: tuple(quadratic_fit(people.age[people.sex == sex], values[people.sex == sex])[0].tolist()) for sex in SEXES
+    }
 
 
 def with_healthy_sums(composite: Composite, study: Study) -> Composite:
@@ -76,4 +86,6 @@ def with_healthy_sums(composite: Composite, study: Study) -> Composite:
     healthy = study.people(study.healthy & study.rows["first"])
     centred = {term.measure for term in composite.terms if term.centre}
     sums = composite.by_measure(healthy)
-    return replace(composite, healthy_sums={name: quadratics_by_sex(healthy, sums[name]) for name in sums if name not in centred})
+    return replace(
+        composite, healthy_sums={name: quadratics_by_sex(healthy, sums[name]) for name in sums if name not in centred}
+    )

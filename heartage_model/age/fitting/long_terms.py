@@ -16,7 +16,9 @@ PRIOR_SD = 0.2  # log odds per healthy standard deviation
 MAX_DEVIATIONS = 2.5
 
 
-def long_recording_terms(main: Composite, study: Study, references: dict[str, People] | None = None) -> tuple[Term, ...]:
+def long_recording_terms(
+    main: Composite, study: Study, references: dict[str, People] | None = None
+) -> tuple[Term, ...]:
     """A term for each measure that enough subjects have. `references` are larger healthy samples to centre some on."""
     chosen = study.healthy | study.diseased
     rows, people, healthy = study.rows[chosen], study.people(chosen), study.people(study.healthy & study.rows["first"])
@@ -33,7 +35,9 @@ def long_recording_terms(main: Composite, study: Study, references: dict[str, Pe
     if not terms:
         return ()
 
-    scores = np.nan_to_num(np.column_stack([term.inputs(people) for term in terms]) / sds).clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)
+    scores = np.nan_to_num(np.column_stack([term.inputs(people) for term in terms]) / sds).clip(
+        -MAX_DEVIATIONS, MAX_DEVIATIONS
+    )
     # Beside the main composite, so that the terms get only what it does not already tell.
     design = np.column_stack([scores, main.total(main.by_measure(people)), np.ones(len(people))])
     penalty = np.diag([PRIOR_SD**-2] * len(terms) + [1.0, UNPENALISED])

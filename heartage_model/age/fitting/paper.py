@@ -19,7 +19,9 @@ def transforms(measure: str) -> tuple[Transform, ...]:
     """Angles enter as sine and cosine, so that ±180° is no cliff; powers, voltages and ratios as logarithms."""
     if measure.endswith("_deg"):
         return ("sin", "cos")
-    return ("log",) if measure.endswith(("_ms2", "_uv", "_percent", "_mv_ms")) or measure == "rmssd_ms" else ("identity",)
+    return (
+        ("log",) if measure.endswith(("_ms2", "_uv", "_percent", "_mv_ms")) or measure == "rmssd_ms" else ("identity",)
+    )
 
 
 def paper_composites(study: Study) -> tuple[Composite, ...]:
@@ -37,7 +39,7 @@ def paper_composites(study: Study) -> tuple[Composite, ...]:
         design = np.column_stack([np.ones(len(inputs)), (inputs - means) / sds])
         fitted = penalised_logistic(design, diseased, UNPENALISED * np.eye(design.shape[1]))
         if np.array_equal(design @ fitted > 0, diseased):
-            raise InputError(f"the measures of {name} separate the groups completely, so its weights are undefined: it needs more subjects")
+            raise InputError(f"the measures of {name} separate the groups completely: its weights need more subjects")
         weights = fitted[1:] / sds
         terms = tuple(Term(measure=m, transform=t, weight=w) for (m, t), w in zip(parts, weights.tolist(), strict=True))
         composites.append(Composite(name=name, terms=terms, intercept=float(fitted[0] - weights @ means)))

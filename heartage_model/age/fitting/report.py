@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from scipy import stats
 
 from heartage_model.age.columns import SEXES, Floats, People
+from heartage_model.age.composite import Term
 from heartage_model.age.estimator import Estimates
 from heartage_model.age.fitting.likelihood import evaluate, quadratic_fit
 from heartage_model.age.fitting.study import HEALTHY, Study
@@ -30,12 +31,10 @@ class FitResult:
     def __str__(self) -> str:
         likelihood, lines = self.model.fitted_likelihood(), []
         for row, composite in enumerate(self.model.composites):
-            linear = len(composite.terms) <= MAX_LISTED_TERMS and all(term.weight is not None for term in composite.terms)
-            terms = "".join(
-                f"\n    {term.weight:+.4g} {term.measure if term.transform == 'identity' else f'{term.transform}({term.measure})'}"
-                for term in composite.terms
-                if linear
+            linear = len(composite.terms) <= MAX_LISTED_TERMS and all(
+                term.weight is not None for term in composite.terms
             )
+            terms = "".join(f"\n    {term.weight:+.4g} {_spelt(term)}" for term in composite.terms if linear)
             lines.append(f"{composite.name} = {composite.intercept:.4g}{terms or f' + {len(composite.terms)} terms'}")
             for sex in SEXES:
                 trend = ", ".join(f"{value:.4g}" for value in likelihood.trend[sex][row])
@@ -54,6 +53,10 @@ class FitResult:
 
     def _repr_html_(self) -> str:
         return f"<pre>{escape(str(self))}</pre>"
+
+
+def _spelt(term: Term) -> str:
+    return term.measure if term.transform == "identity" else f"{term.transform}({term.measure})"
 
 
 def describe_fit(model: Model, pooled: Likelihood | None, study: Study) -> FitResult:

@@ -61,7 +61,11 @@ def smooth_composite(study: Study, measures: list[str]) -> Composite:
 
     edges = np.cumsum([len(term.knots) for term in terms])[:-1]
     fitted = tuple(
-        replace(term, values=tuple((values - values @ centre).tolist()), if_missing=0.0 if is_optional(term.measure) else None)
+        replace(
+            term,
+            values=tuple((values - values @ centre).tolist()),
+            if_missing=0.0 if is_optional(term.measure) else None,
+        )
         for term, values, centre in zip(terms, np.split(weights, edges), np.split(centres, edges), strict=True)
     )
     in_health = design[~diseased] @ weights

@@ -18,7 +18,7 @@ MAX_REPEAT_YEARS = 1.0  # further apart, the heart itself may have aged
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """`rows` are the usable recordings. `first` marks each subject's first one, `test` the held-out healthy subjects."""
+    """`rows` are the usable recordings; `first` marks each subject's first, `test` the held-out healthy ones."""
 
     rows: pd.DataFrame
     left_out: dict[str, int]  # recordings, by reason

@@ -15,10 +15,25 @@ LISTED_EFFECTS = 11
 def plot_heart_age(result: HeartAge) -> Figure:
     """Heart age with its 95% interval, beside body age."""
     figure, axes = new_axes(1.25, "Years")
-    axes.plot([result.heart_age_low, result.heart_age_high], [0, 0], color=BLUE, alpha=0.25, linewidth=12, solid_capstyle="butt")
+    axes.plot(
+        [result.heart_age_low, result.heart_age_high],
+        [0, 0],
+        color=BLUE,
+        alpha=0.25,
+        linewidth=12,
+        solid_capstyle="butt",
+    )
     axes.plot(result.heart_age, 0, "o", color=BLUE, markersize=9)
     axes.plot([result.age] * 2, [-0.55, 0.3], color=INK, linewidth=1.6)
-    axes.text(result.heart_age, 0.45, f"heart age {result.heart_age:.0f}", ha="center", fontsize=TEXT_PT, color=BLUE, weight="bold")
+    axes.text(
+        result.heart_age,
+        0.45,
+        f"heart age {result.heart_age:.0f}",
+        ha="center",
+        fontsize=TEXT_PT,
+        color=BLUE,
+        weight="bold",
+    )
     axes.text(result.age, -0.65, f"body age {result.age:g}", ha="center", va="top", fontsize=TEXT_PT, color=INK)
     low, high = min(result.heart_age_low, result.age), max(result.heart_age_high, result.age)
     axes.set(xlim=(max(low - 12, 0), high + 12), ylim=(-1.35, 1), yticks=[])
@@ -46,7 +61,11 @@ def plot_gap_distribution(rows: pd.DataFrame) -> Figure:
     figure, axes = new_axes(2.6, "Heart age minus body age, years", "Recordings")
     gaps = rows.gap_years.dropna()
     step = 1 if len(gaps) > 2000 else 2.5
-    edges = step * np.arange(np.floor(min(gaps.min(), -5) / step), np.ceil(max(gaps.max(), 5) / step) + 1) if len(gaps) else np.arange(2)
+    edges = (
+        step * np.arange(np.floor(min(gaps.min(), -5) / step), np.ceil(max(gaps.max(), 5) / step) + 1)
+        if len(gaps)
+        else np.arange(2)
+    )
     for sex, colour in SEX_COLOURS.items():
         counts, _ = np.histogram(gaps[rows.sex[gaps.index] == sex], edges)
         axes.stairs(counts, edges, color=colour, linewidth=1.4, label=sex)

@@ -23,7 +23,7 @@ from heartage_signal.leads import LIMB_LEADS, STANDARD_LEADS
 
 MM_PER_S, MM_PER_MV, MM_PER_INCH = 25, 10, 25.4
 STRIP_S, ROW_MM, MARGIN_MM = 10, 35, 10
-HEADROOM_MM, FOOTROOM_MM = 35, 20  # as much as a landscape A4 page allows
+HEADROOM_MM, FOOTROOM_MM = 35, 20  # as much as an A4 sheet allows
 STRIP_WIDTH_MM = MARGIN_MM + STRIP_S * MM_PER_S
 # For each plane: its name, then across and up as (axis of X-Y-Z, sign, what that way is).
 _PLANES = (
@@ -57,7 +57,12 @@ def plot_strip(recording: Recording) -> Figure:
         left, zero = MARGIN_MM + MM_PER_S * start_s, height - ROW_MM * row - HEADROOM_MM
         mv = traces.get(lead, np.array([]))[round(start_s * window.fs) : round((start_s + length_s) * window.fs)]
         if np.isfinite(mv).any():
-            axes.plot(left + MM_PER_S * np.arange(len(mv)) / window.fs, zero + MM_PER_MV * (mv - np.nanmedian(mv)), INK, linewidth=0.55)
+            axes.plot(
+                left + MM_PER_S * np.arange(len(mv)) / window.fs,
+                zero + MM_PER_MV * (mv - np.nanmedian(mv)),
+                INK,
+                linewidth=0.55,
+            )
         label = lead if np.isfinite(mv).any() else f"{lead}: no signal"
         axes.text(left + 1, zero + 11, label, fontsize=TEXT_PT + 0.5, weight="bold", color=BLUE, parse_math=False)
         if start_s:
@@ -70,7 +75,11 @@ def plot_strip(recording: Recording) -> Figure:
 def plot_average_beats(analysis: Analysis) -> Figure:
     """Each lead's averaged beat with the boundaries that can be trusted. Limb leads share a scale, and chest leads."""
     beat, waves, trust = analysis.average_beat, analysis.waves, analysis.trust
-    traces = dict(zip(STANDARD_LEADS, analysis.leads, strict=True)) if analysis.leads.any() else dict(zip(beat.leads, beat.mv, strict=True))
+    traces = (
+        dict(zip(STANDARD_LEADS, analysis.leads, strict=True))
+        if analysis.leads.any()
+        else dict(zip(beat.leads, beat.mv, strict=True))
+    )
     shown = slice(max(round(min(waves.p_on - 50, waves.qrs_on - 200)), 0), round(waves.t_off + 70))
     ms = (np.arange(beat.mv.shape[1]) - waves.qrs_on)[shown]
     spans = [
@@ -83,7 +92,9 @@ def plot_average_beats(analysis: Analysis) -> Figure:
         if needs.isdisjoint(trust.doubts)
     ]
     figure = Figure(figsize=(WIDE_IN, 4.6))
-    panels = figure.subplots(3, 4, gridspec_kw={"left": 0.075, "right": 0.99, "top": 0.99, "bottom": 0.1, "wspace": 0.27, "hspace": 0.08}).T.ravel()
+    panels = figure.subplots(
+        3, 4, gridspec_kw={"left": 0.075, "right": 0.99, "top": 0.99, "bottom": 0.1, "wspace": 0.27, "hspace": 0.08}
+    ).T.ravel()
     mv = np.array(list(traces.values()))[:, shown]
     for number, (axes, lead) in enumerate(zip(panels, traces, strict=False)):
         group = mv[:6] if number < 6 else mv[6:]
@@ -93,16 +104,29 @@ def plot_average_beats(analysis: Analysis) -> Figure:
         axes.axhline(0, color=MUTED, linewidth=0.4)
         if mv[number].any():
             axes.plot(ms, mv[number], color=MUTED if lead in trust.lead_faults else INK, linewidth=0.9)
-        axes.set(xlim=(ms[0], ms[-1]), ylim=(group.min() - margin, group.max() + margin), xticks=np.arange(-200, ms[-1], 200))
+        axes.set(
+            xlim=(ms[0], ms[-1]), ylim=(group.min() - margin, group.max() + margin), xticks=np.arange(-200, ms[-1], 200)
+        )
         axes.locator_params(axis="y", nbins=4)
-        axes.text(0.03, 0.96, f"{lead}, unusable" if lead in trust.lead_faults else lead, transform=axes.transAxes, va="top",
-                  fontsize=TEXT_PT, weight="bold", color=BLUE, parse_math=False)  # fmt: skip
+        axes.text(
+            0.03,
+            0.96,
+            f"{lead}, unusable" if lead in trust.lead_faults else lead,
+            transform=axes.transAxes,
+            va="top",
+            fontsize=TEXT_PT,
+            weight="bold",
+            color=BLUE,
+            parse_math=False,
+        )
         tidy_axes(axes)
         axes.tick_params(labelbottom=number % 3 == 2)
     for axes in panels[len(traces) :]:
         axes.set_visible(False)
     figure.supxlabel("ms from QRS onset", fontsize=TEXT_PT)
-    figure.supylabel("mV, as the file states" if {"scale", "proportions"} & set(trust.doubts) else "mV", fontsize=TEXT_PT, x=0.005)
+    figure.supylabel(
+        "mV, as the file states" if {"scale", "proportions"} & set(trust.doubts) else "mV", fontsize=TEXT_PT, x=0.005
+    )
     return figure
 
 
@@ -111,8 +135,10 @@ def plot_vectorcardiogram(analysis: Analysis) -> Figure:
     xyz, waves = analysis.xyz, analysis.waves
     loops = {"QRS": (xyz[:, waves.qrs], BLUE), "T": (xyz[:, waves.t], ORANGE)}
     reach = 1.12 * float(np.nan_to_num(abs(xyz[:, waves.qrs.start : waves.t.stop])).max()) or 1
-    figure = Figure(figsize=(WIDE_IN, 2.75))
-    panels = figure.subplots(1, 3, gridspec_kw={"left": 0.075, "right": 0.99, "top": 0.9, "bottom": 0.16, "wspace": 0.33})
+    figure = Figure(figsize=(WIDE_IN, 2.9))
+    panels = figure.subplots(
+        1, 3, gridspec_kw={"left": 0.075, "right": 0.99, "top": 0.82, "bottom": 0.15, "wspace": 0.33}
+    )
     for axes, (name, across, up) in zip(panels, _PLANES, strict=True):
         for label, (loop, colour) in loops.items():
             area = loop.sum(axis=1)
@@ -127,7 +153,7 @@ def plot_vectorcardiogram(analysis: Analysis) -> Figure:
         axes.set_ylabel(f"mV, {up[2]} →", fontsize=TEXT_PT, labelpad=0)
         axes.locator_params(nbins=5)
         tidy_axes(axes)
-    panels[0].legend(frameon=False, fontsize=TEXT_PT, loc="upper left", handlelength=1)
+    figure.legend(*panels[0].get_legend_handles_labels(), loc="upper center", ncols=2, frameon=False, fontsize=TEXT_PT)
     return figure
 
 
@@ -136,7 +162,7 @@ def plot_hf_qrs(features: Features) -> Figure:
     values = np.array([features[f"hf_qrs_{lead.lower()}_uv"] for lead in STANDARD_LEADS])
     figure, axes = new_axes(2.1, ylabel="RMS, µV")
     axes.bar(STANDARD_LEADS, np.nan_to_num(values), color=BLUE, width=0.7)
-    for place in np.flatnonzero(np.isnan(values)):
+    for place in np.flatnonzero(np.isnan(values)).tolist():
         axes.text(place, 0, " withheld", rotation=90, ha="center", va="bottom", fontsize=TEXT_PT - 1, color=MUTED)
     axes.tick_params(axis="x", labelsize=TEXT_PT - 1.5)
     return figure

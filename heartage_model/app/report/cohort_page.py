@@ -37,7 +37,9 @@ def cohort_page(table: pd.DataFrame, *, name: str = "Cohort") -> str:
         gaps_image=as_data_uri(plot_gap_distribution(given)) if len(given) else "",
         gaps=[(*key, *values) for key, values in zip(gaps.index, gaps.to_numpy(), strict=True)],
         statuses={status: counts[f"status {status}"] for status in summary.STATUSES},
-        reasons=[(reason, count) for reason, count in counts.most_common() if not reason.startswith("status ")][:LISTED_REASONS],
+        reasons=[(reason, count) for reason, count in counts.most_common() if not reason.startswith("status ")][
+            :LISTED_REASONS
+        ],
         largest=given.loc[given.gap_years.abs().nlargest(LISTED_RECORDS).index].to_dict("records"),
         faulty=[
             row | {"causes": "; ".join(summary.causes_in(row["notes"].removeprefix(f"{row['path']}: ")))}

@@ -23,9 +23,14 @@ _PAGE_COLUMNS = ("record", "path", "status", "notes", "age_blocked_by", "age", "
 def report(source: Path, output: Path, extraction: Extraction, who: Who, jobs: int | None) -> int:
     """Returns the exit status."""
     check_output(output, (".html", ".htm"), [source, who.subjects, who.model])
-    if source.is_dir() or (source.suffix.lower() in TABLE_SUFFIXES and not (source.exists() and is_recording(source, csv=True))):
+    if source.is_dir() or (
+        source.suffix.lower() in TABLE_SUFFIXES and not (source.exists() and is_recording(source, csv=True))
+    ):
         table = _from_folder(source, extraction, who, jobs) if source.is_dir() else _from_table(source, who)
-        html, failed = cohort_page(table, name=source.resolve().name), "status" in table and (table.status == "failed").any()
+        html, failed = (
+            cohort_page(table, name=source.resolve().name),
+            "status" in table and (table.status == "failed").any(),
+        )
     else:
         html, failed = _one_record(main_file(source), extraction, who)
     with replacing(output) as draft:
@@ -37,13 +42,22 @@ def report(source: Path, output: Path, extraction: Extraction, who: Who, jobs: i
 def _one_record(path: Path, extraction: Extraction, who: Who) -> tuple[str, bool]:
     model, recording = load_model(who.model), read_ecg(path, fs=extraction.fs, unit=extraction.unit)
     own = pd.DataFrame({"path": [str(path)], "age": [recording.age], "sex": [recording.sex]}).astype({"age": float})
-    person = {name: values[0] for name, values in who.prediction(None, [str(path)], quiet=True)(cohort.as_columns(own)).items()}
+    person = {
+        name: values[0]
+        for name, values in who.prediction(None, [str(path)], quiet=True)(cohort.as_columns(own)).items()
+    }
     announce_compilation()
     try:
         page = record_page(
-            recording, name=record_name(path), age=person["age"], sex=person["sex"] or None, model=model, start_s=extraction.start_s,
-            duration_s=extraction.duration_s, notes=tuple(filter(None, person["notes"].split(NOTE_SEPARATOR))),
-        )  # fmt: skip
+            recording,
+            name=record_name(path),
+            age=person["age"],
+            sex=person["sex"] or None,
+            model=model,
+            start_s=extraction.start_s,
+            duration_s=extraction.duration_s,
+            notes=tuple(filter(None, person["notes"].split(NOTE_SEPARATOR))),
+        )
     except RecordingError as error:
         raise InputError(f"{path}: {error}") from error
     return page.html, page.status == "failed"
@@ -54,7 +68,9 @@ def _from_folder(folder: Path, extraction: Extraction, who: Who, jobs: int | Non
     with find_inputs([folder], extraction.unit) as inputs, progress_bar(inputs.count) as advance:
         prediction = who.prediction(who.load(), inputs)
         for columns, records in cohort.extract_pieces(inputs, extraction, jobs=jobs):
-            pieces.append(pd.DataFrame({name: values for name, values in prediction(columns).items() if name in _PAGE_COLUMNS}))
+            pieces.append(
+                pd.DataFrame({name: values for name, values in prediction(columns).items() if name in _PAGE_COLUMNS})
+            )
             advance(records)
     return pd.concat(pieces, ignore_index=True)
 

@@ -10,7 +10,11 @@ from heartage_model.app.summary import DISCLAIMER
 
 def render(template: str, **content: Any) -> str:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader(__package__), autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     environment.filters |= {"printable": printable, "sentence": lambda text: f"{text[:1].upper()}{text[1:]}."}
     return environment.get_template(template).render(disclaimer=DISCLAIMER, **content)

@@ -16,8 +16,18 @@ def plot_rr_series(analysis: Analysis) -> Figure:
     seconds, excluded = analysis.recording.start_s + beats.times_s, ~beats.nn & np.isfinite(beats.rr_ms)
     figure, axes = new_axes(HEIGHT_IN, "Time, s", "RR, ms")
     label = "normal to normal" if analysis.trust.rhythm == "sinus" else "between dominant beats"
-    axes.plot(seconds, np.where(beats.nn, beats.rr_ms, np.nan), ".-", color=BLUE, linewidth=0.6, markersize=_dot(len(seconds)), label=label)
-    axes.plot(seconds[excluded], beats.rr_ms[excluded], "x", color=ORANGE, markersize=4, label=f"excluded ({excluded.sum()})")
+    axes.plot(
+        seconds,
+        np.where(beats.nn, beats.rr_ms, np.nan),
+        ".-",
+        color=BLUE,
+        linewidth=0.6,
+        markersize=_dot(len(seconds)),
+        label=label,
+    )
+    axes.plot(
+        seconds[excluded], beats.rr_ms[excluded], "x", color=ORANGE, markersize=4, label=f"excluded ({excluded.sum()})"
+    )
     add_legend(axes)
     return figure
 
@@ -40,7 +50,15 @@ def plot_qt_series(analysis: Analysis) -> Figure:
     for lead, colour in (("II", BLUE), ("V5", ORANGE)):
         qt_ms = np.where(beats.nn, analysis.qt_series(lead), np.nan)
         if np.isfinite(qt_ms).any():
-            axes.plot(analysis.recording.start_s + beats.times_s, qt_ms, ".-", color=colour, linewidth=0.5, markersize=_dot(len(qt_ms)), label=f"lead {lead}")
+            axes.plot(
+                analysis.recording.start_s + beats.times_s,
+                qt_ms,
+                ".-",
+                color=colour,
+                linewidth=0.5,
+                markersize=_dot(len(qt_ms)),
+                label=f"lead {lead}",
+            )
     add_legend(axes)
     return figure
 
