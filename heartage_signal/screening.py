@@ -20,6 +20,8 @@ from heartage_signal.stacking import BeatStack
 
 SCREENS_FILE = Path(__file__).with_name("screens.json")
 ATRIAL_MS = (260, 20)  # before QRS onset
+FLUTTER_CYCLE_MS = (160, 300)
+MIN_COMPARED_SAMPLES = 8
 STEADY = 0.02  # rhythms that are more regular than this count alike
 MAX_LOG_ODDS = 8.0  # so that no one sign decides alone
 SPIKE_CREST = 6  # hum and noise peak at less than this many times their mean power
@@ -76,6 +78,12 @@ def rhythm_signs(beats: Beats, stack: BeatStack, waves: WaveBoundaries, irregula
     }
 
 
+def atrial_repetition(stack: BeatStack, waves: WaveBoundaries) -> float:
+    """Near 1 where the wave before the QRS also comes one flutter cycle earlier, in the same shape and size."""
+    first, last = (round(stack.sample_at(ms)) for ms in (waves.p_on, waves.qrs_on - ATRIAL_MS[1]))
+    return _repetition(stack.template, first, last, *(round(ms * stack.fs / 1000) for ms in FLUTTER_CYCLE_MS))
+
+
 def pacing_signs(beat: AverageBeat, waves: WaveBoundaries, irregularity: float) -> Signs:
     """A spike is sharper than the QRS that follows it; a paced QRS is wide and comes like clockwork."""
     mv, split = beat.mv[:, : waves.qrs.stop], waves.qrs.start + SPIKE_AFTER_ONSET_MS
@@ -123,3 +131,17 @@ def _coherence(mv: Float32s, template: Float32s, weights: Floats, first: int, la
                 own += weights[beat] * (mv[beat, lead, i + 2] - mv[beat, lead, i]) ** 2
         total += (shared / own - chance) / (1 - chance)
     return total / len(template)
+
+
+@kernel
+def _repetition(template: Float32s, first: int, last: int, shortest: int, longest: int) -> float:
+    best = 0.0
+    for cycle in range(shortest, longest + 1):
+        if last - max(first, cycle) >= MIN_COMPARED_SAMPLES:
+            shared, total = 0.0, _TINY
+            for lead in template:
+                for i in range(max(first, cycle), last):
+                    now, earlier = lead[i + 1] - lead[i], lead[i + 1 - cycle] - lead[i - cycle]
+                    shared, total = shared + 2 * now * earlier, total + now * now + earlier * earlier
+            best = max(best, shared / total)
+    return best

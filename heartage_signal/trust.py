@@ -44,6 +44,7 @@ FIBRILLATION_IRREGULARITY = 0.05
 MIN_BEAT_SNR = 1.5  # of a single QRS
 MIN_WAVE_SNR: dict[Condition, float] = {"p_wave": 1.3, "qrs": 6.0, "t_wave": 2.0, "t_end": 2.0}
 MAX_DOUBT_MS: dict[Condition, float] = {"p_wave": 32.0, "qrs": 20.0, "t_wave": 80.0, "t_end": 40.0}
+FLUTTER_REPETITION = 0.9  # a flutter wave that is locked to the QRS passes for a P wave, but it repeats
 FLUTTER_BPM = 100  # above it, a regular rhythm without P waves has atrial waves lying on its T wave
 _ARM_LEADS = ("I", "II", "III", "aVR", "aVL")
 _NOT_SINUS: dict[Rhythm, str] = {
@@ -106,7 +107,8 @@ def _rhythm(beats: Beats, stack: BeatStack, beat: AverageBeat, waves: WaveBounda
     irregularity = screening.irregularity(beats)
     if screening.is_positive("paced", screening.pacing_signs(beat, waves, irregularity)):
         return "paced"
-    if not screening.is_positive("no_sinus_p", screening.rhythm_signs(beats, stack, waves, irregularity)):
+    flutter = screening.atrial_repetition(stack, waves) > FLUTTER_REPETITION
+    if not (flutter or screening.is_positive("no_sinus_p", screening.rhythm_signs(beats, stack, waves, irregularity))):
         return "sinus"
     return "fibrillation" if irregularity > FIBRILLATION_IRREGULARITY else "no_p_wave"
 

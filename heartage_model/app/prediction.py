@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from heartage_model.age.columns import People
+from heartage_model.age.columns import SEXES, People
 from heartage_model.age.estimator import AGE_LIMITS, RESULTS, Estimates
 from heartage_model.age.model import Model
 from heartage_model.app.rows import NOTE_SEPARATOR, Columns, rounded, text_column
 from heartage_model.app.subjects import CARRIED_COLUMNS, Subjects
+from heartage_model.app.tables import UNREADABLE_AGE
 from heartage_model.errors import InputError
 
 NO_HEART_AGE = "no heart age: "
-_OUR_NOTES = (NO_HEART_AGE, "the subjects table ", "the age given ")
+_OUR_NOTES = (NO_HEART_AGE, "the subjects table ", "the age given ", "the sex given ")
 _EXPLANATION = re.compile(r"(years|percentile)_of_")
 
 
@@ -80,7 +81,13 @@ class Prediction:
             people["age"][:] = self.age
         if self.sex is not None:
             people["sex"][:] = self.sex
-        for row in np.flatnonzero((people["age"] < AGE_LIMITS[0]) | (people["age"] > AGE_LIMITS[1])).tolist():
-            notes[row].append(f"the age given ({people['age'][row]:g}) is impossible")
-            people["age"][row] = np.nan
+        for row, (age, sex) in enumerate(zip(people["age"], people["sex"], strict=True)):
+            if age < AGE_LIMITS[0] or age > AGE_LIMITS[1]:
+                notes[row].append(
+                    "the age given " + ("is no number" if age == UNREADABLE_AGE else f"({age:g}) is impossible")
+                )
+                people["age"][row] = np.nan
+            if sex not in ("", *SEXES):
+                notes[row].append("the sex given is not male or female")
+                people["sex"][row] = ""
         return people | {"age": rounded(people["age"])}

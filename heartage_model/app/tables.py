@@ -16,7 +16,7 @@ from heartage_model.app.inputs import PathLike
 from heartage_model.errors import InputError
 from heartage_signal import RecordingError
 from heartage_signal.io.fields import check_size, reading
-from heartage_signal.io.sheets import MAX_COLUMNS, MISSING, Row, numbers, open_sheet, read_text, tidy
+from heartage_signal.io.sheets import MAX_COLUMNS, MISSING, Chunk, Row, open_sheet, read_text, tidy
 
 MAX_TEXT_MIB = 2048  # a million rows of measures take about 1,200
 MAX_JSON_MIB = 1024
@@ -33,6 +33,9 @@ _ALIASES = {
     "record_name": "record",
     "subject_id": "subject",
 }
+_YEARS = re.compile(r"\s*(y|yrs?|years?)\s*$", re.IGNORECASE)
+# Unlike an empty cell, one that cannot be read must not let the recording's own age or sex stand in silently.
+UNREADABLE_AGE, UNREADABLE_SEX = np.inf, "?"
 _SEXES = {
     **dict.fromkeys(("m", "male", "man", "men"), "male"),
     **dict.fromkeys(("f", "w", "female", "woman", "women"), "female"),
@@ -61,15 +64,15 @@ def read_table(path: PathLike, required: Collection[str], numeric: Collection[st
 
 
 def parse_sexes(cells: pd.Series, codes: Mapping[str, str] | None, source: PathLike) -> pd.Series:
-    """`male`, `female`, or empty. Databases disagree on what a number means, so those need `codes`."""
-    spellings = {cell: tidy(cell).lower().removesuffix(".0") for cell in cells.unique()}
+    """`male`, `female`, empty or unreadable. Databases disagree on what a number means, so those need `codes`."""
+    spellings = {cell: tidy(cell).lower().removesuffix(".0").rstrip(".") for cell in cells.unique()}
     known = _SEXES | dict(codes or {})
     if not codes and (digits := sorted(text for text in spellings.values() if text.isdecimal())):
         raise InputError(
             f"{source}: sex is coded as numbers ({', '.join(digits[:4])}), which is ambiguous. "
             "Say what they mean, as in --sex-codes 0=male,1=female"
         )
-    return cells.map({cell: known.get(text, "") for cell, text in spellings.items()})
+    return cells.map({cell: known.get(text, UNREADABLE_SEX) if text else "" for cell, text in spellings.items()})
 
 
 def parse_sex(text: str) -> str:
@@ -97,12 +100,15 @@ def _names(header: list[str]) -> dict[int, str]:
     return names
 
 
-def _column(name: str, cells: Any, lines: Any, numeric: Collection[str]) -> Any:
-    if name == "age":  # an age that is no number costs its row the heart age, not the table its use
-        return numbers([re.sub(r"(?i)\s*(y|yrs?|years?)\s*$", "", cell) for cell in cells], lines, name, strict=False)
+def _column(name: str, chunk: Chunk, column: int, numeric: Collection[str]) -> Any:
+    cells = chunk.columns[column]
+    if name == "age":  # one that is no number costs its row the heart age, not the table its use
+        return Chunk(chunk.lines, [tuple(_YEARS.sub("", cell) for cell in cells)]).numbers(
+            0, name, unreadable=UNREADABLE_AGE
+        )
     if name in numeric:
-        return numbers(cells, lines, name)
-    texts = (unescape_formula(tidy(cell)) for cell in cells)
+        return chunk.numbers(column, name)
+    texts = (unescape_formula(cell.strip()) for cell in cells)
     return pd.array(["" if name != "record" and text.lower() in MISSING else text for text in texts], dtype="str")
 
 
@@ -126,7 +132,7 @@ def _sheet(path: Path, required: Collection[str], numeric: Collection[str]) -> p
     names = _names(sheet.header)
     chunks = [
         pd.DataFrame(
-            {name: _column(name, chunk.columns[c], chunk.lines, numeric) for c, name in names.items()},
+            {name: _column(name, chunk, c, numeric) for c, name in names.items()},
             list(chunk.lines),
         )
         for chunk in sheet.chunks()
@@ -183,11 +189,11 @@ def _parquet(path: Path, numeric: Collection[str]) -> pd.DataFrame:
         table = file.read()
     if not len(table):
         raise RecordingError("it has no rows")
-    lines, columns = np.arange(1, len(table) + 1), {}
+    lines, columns = tuple(range(1, len(table) + 1)), {}
     for number, name in _names(table.column_names).items():
         column = table.column(number)
         if (name in numeric or name == "age") and pyarrow.types.is_floating(column.type):
             columns[name] = column.to_numpy().astype(float)
         else:
-            columns[name] = _column(name, list(map(_text, column.to_pylist())), lines, numeric)
-    return pd.DataFrame(columns, lines)
+            columns[name] = _column(name, Chunk(lines, [tuple(map(_text, column.to_pylist()))]), 0, numeric)
+    return pd.DataFrame(columns, list(lines))

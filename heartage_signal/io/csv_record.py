@@ -1,6 +1,7 @@
 """A recording as CSV, with a column for each lead. Its rate and unit are never guessed."""
 
 import re
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +9,7 @@ import numpy as np
 from heartage_signal.compiled import Float32s, Floats
 from heartage_signal.errors import RecordingError
 from heartage_signal.io.fields import choose_channels, from_channels, mv_per_unit, parse_number, reading
-from heartage_signal.io.sheets import numbers, open_sheet, read_text, tidy
+from heartage_signal.io.sheets import Sheet, open_sheet, read_text, tidy
 from heartage_signal.leads import standard_name
 from heartage_signal.recording import MAX_FS_HZ, MIN_FS_HZ, Recording
 
@@ -17,6 +18,7 @@ MAX_SAMPLES = 20_000_000  # gaps included
 GAP_LINES = 10  # fewer empty rows in a run are layout, more are missing samples
 GAP_STEPS = 2.5  # times rounded to the millisecond step unevenly, but never by this much
 _LABEL = re.compile(r"[#'\"\s]*(.*?)(?:[\s_]*[(\[](\w*)[)\]]|[\s_]+(m?s|[munµμ]?v))?['\"]*", re.IGNORECASE | re.DOTALL)
+_VOLTAGE = re.compile(r"[munμ]?v", re.IGNORECASE)
 _TIME_NAMES = ("t", "time", "elapsed time", "timestamp", "seconds", "sec", "s", "ms")
 _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6}
 
@@ -41,6 +43,7 @@ def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:
         if sheet is None:
             raise RecordingError("no row near its top names a lead (I, II, ..., V6), so the columns are unknown")
         labels, units = zip(*map(_split, sheet.header), strict=True)
+        sheet, units = _below_unit_row(sheet, units)
         leads, _ = choose_channels(labels, [1] * len(labels))
         if other := [units[c] for c in leads if units[c] and not np.isclose(mv_per_unit(units[c]), gain, atol=0)]:
             raise RecordingError(f"its header says {other[0]}, but --unit says {unit}")
@@ -49,14 +52,12 @@ def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:
         values, times = [], []
         for chunk in sheet.chunks():
             lines += chunk.lines
-            values.append(
-                np.array([numbers(chunk.columns[c], chunk.lines, lead) for c, lead in leads.items()], np.float32).T
-            )
-            times += [numbers(chunk.columns[column], chunk.lines, "time", strict=False) for column in clock]
+            values.append(np.array([chunk.numbers(c, lead) for c, lead in leads.items()], np.float32).T)
+            times += [chunk.numbers(column, "time", unreadable=np.nan) for column in clock]
         if len(lines) < 2:
             raise RecordingError("the recording holds no samples")
 
-        steps = np.diff(lines)
+        steps: Floats = np.diff(lines).astype(float)
         steps = np.where(steps > GAP_LINES, steps, 1)
         if clock and np.isfinite(clock_times := np.concatenate(times)).all():
             fs, steps = _from_clock(clock_times, _SECONDS.get((units[clock[0]] or labels[clock[0]]).lower()), fs)
@@ -70,6 +71,15 @@ def _split(cell: str) -> tuple[str, str]:
     """`V1 (mV)` or `time_ms` as its name and its unit."""
     parts = _LABEL.fullmatch(tidy(cell)[:80])
     return (parts[1], parts[2] or parts[3] or "") if parts else (cell, "")
+
+
+def _below_unit_row(sheet: Sheet, units: tuple[str, ...]) -> tuple[Sheet, tuple[str, ...]]:
+    """Units may have a row of their own under the names, as in PhysioNet's exports."""
+    first = list(islice(sheet.rows, 1))
+    cells = [tidy(cell).strip("'\"()[]") for _, row in first for cell in row]
+    if not any(_VOLTAGE.fullmatch(cell) for cell in cells):
+        return Sheet(sheet.header, chain(first, sheet.rows)), units
+    return sheet, tuple(unit or cell for unit, cell in zip(units, chain(cells, repeat("")), strict=False))
 
 
 def _from_clock(times: Floats, seconds_per_unit: float | None, stated_fs: float | None) -> tuple[float | None, Floats]:

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -20,7 +21,9 @@ MAX_COLUMNS = 2000
 CHUNK_ROWS = 10_000
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", ".", "?", "\N{EN DASH}", "\N{EM DASH}"])
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_SPACING = str.maketrans({"\N{MINUS SIGN}": "-", "\N{NO-BREAK SPACE}": "", "\N{NARROW NO-BREAK SPACE}": "", "'": ""})
+_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
+# Marks that can only group thousands: spaces, apostrophes, and a comma or point before the other one.
+_GROUPING = re.compile(r"(?<=\d)(?:[ ']|,(?=[\d,]+\.)|\.(?=[\d.]+,))(?=\d{3}\b)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
 
 Row = tuple[int, list[str]]  # with its line number
@@ -28,8 +31,36 @@ Row = tuple[int, list[str]]  # with its line number
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
+    """Successive rows, by column."""
+
     lines: tuple[int, ...]
     columns: list[tuple[str, ...]]
+
+    def numbers(self, column: int, name: str, *, unreadable: float | None = None) -> Floats:
+        """NaN where a cell is empty. A cell that is no number is an error, unless `unreadable` stands in for it."""
+        try:
+            return np.array([cell or "nan" for cell in self.columns[column]], float)
+        except ValueError:
+            texts = [tidy(cell).replace("\N{MINUS SIGN}", "-") for cell in self.columns[column]]
+        values = np.full(len(texts), np.nan)
+        for row, (line, text) in enumerate(zip(self.lines, texts, strict=True)):
+            if _THOUSANDS.fullmatch(text) and not self._has_decimal_commas:
+                raise SheetError(
+                    f"line {line}: {text} in {name} may have a decimal comma or a thousands separator; "
+                    "save the numbers with a decimal point and no separator"
+                )
+            try:
+                values[row] = np.nan if text.lower() in MISSING else float(_GROUPING.sub("", text).replace(",", "."))
+            except ValueError:
+                if unreadable is None:
+                    raise SheetError(f"line {line}: the value in {name} is not a plain number") from None
+                values[row] = unreadable
+        return values
+
+    @cached_property
+    def _has_decimal_commas(self) -> bool:
+        cells = (cell.strip() for column in self.columns for cell in column)
+        return any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +81,8 @@ class Sheet:
 
 
 def tidy(cell: str) -> str:
-    """Without the spaces and invisible marks that typing and pasting leave around text."""
-    return unicodedata.normalize("NFC", cell.strip("\ufeff\u200b").strip())
+    """For comparing: without the spaces, invisible marks and wide letters that typing and pasting leave."""
+    return unicodedata.normalize("NFKC", cell.strip("\ufeff\u200b")).strip()
 
 
 def find_header(rows: Iterable[Row], score: Callable[[list[str]], int]) -> tuple[int, Row | None]:
@@ -97,25 +128,3 @@ def text_readings(content: bytes) -> list[Callable[[], Iterator[Row]]]:
 def read_text(path: Path, limit_mib: int) -> list[Callable[[], Iterator[Row]]]:
     check_size(path, limit_mib)
     return text_readings(path.read_bytes())
-
-
-def numbers(cells: Sequence[str], lines: Sequence[int], name: str, *, strict: bool = True) -> Floats:
-    """A column as numbers, NaN where a cell is empty. A cell that is no number is an error, or NaN unless `strict`."""
-    try:
-        return np.array([cell or "nan" for cell in cells], float)
-    except ValueError:
-        texts = [tidy(cell).translate(_SPACING) for cell in cells]
-    commas = [(line, text) for line, text in zip(lines, texts, strict=True) if "," in text]
-    if strict and commas and all(_THOUSANDS.fullmatch(text) for _, text in commas):
-        raise SheetError(
-            f"line {commas[0][0]}: {commas[0][1]} in {name} may have a decimal comma or a thousands separator; "
-            "save the numbers with a decimal point and no separator"
-        )
-    values = np.full(len(texts), np.nan)
-    for row, text in enumerate(texts):
-        try:
-            values[row] = np.nan if text.lower() in MISSING else float(text.replace(",", "."))
-        except ValueError:
-            if strict:
-                raise SheetError(f"line {lines[row]}: the value in {name} is not a plain number") from None
-    return values

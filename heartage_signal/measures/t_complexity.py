@@ -37,7 +37,8 @@ FAMILY = Family(
             "t_idr_percent",
             "T-wave IDR",
             "%",
-            "100 s2 s3 / s1², of the singular values s from QRS offset to T offset, noise power subtracted (our definition)",
+            "100 s2 s3 / s1², of the singular values s from QRS offset to T offset, "
+            "noise power subtracted (our definition)",
             QRST_SHAPE,
             "IDR",
         ),

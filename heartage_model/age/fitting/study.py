@@ -58,7 +58,10 @@ def prepare_study(table: pd.DataFrame, required: list[str], *, hold_out: bool) -
         raise InputError(f"the table lacks the column{'s' * (len(absent) > 1)} {', '.join(absent)}")
     if words := [name for name in ("age", *required) if not pd.api.types.is_numeric_dtype(table[name])]:
         raise InputError(f"the column {words[0]} holds text, where numbers are needed")
-    text = {name: table[name].astype("string").fillna("").str.strip() for name in ("subject", "sex", "group")}
+    text = {
+        name: table[name].astype("string").fillna("").str.normalize("NFKC").str.strip(" .")
+        for name in ("subject", "sex", "group")
+    }
     rows = table.assign(subject=text["subject"], sex=text["sex"].str.lower(), group=text["group"].str.lower())
     rows = rows.reset_index(drop=True)
     blocks = rows.get("age_blocked_by", pd.Series("", rows.index)).astype("string").fillna("")

@@ -113,3 +113,10 @@ def test_any_bytes_give_a_table_or_our_error(tmp_path, suffix):
             assert str(error).startswith(str(path))
 
     check()
+
+
+def test_an_unreadable_cell_does_not_fall_back_on_the_file(folder, tmp_path):
+    (tmp_path / "t.csv").write_text("record,age,sex\n00123,>89,femal\n")
+    row = predict_cohort(folder, subjects=tmp_path / "t.csv").iloc[0]
+    assert np.isnan(row.age)
+    assert "the age given is no number; the sex given is not male or female" in row.notes

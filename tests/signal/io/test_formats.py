@@ -110,6 +110,7 @@ def test_a_file_past_the_size_limit_is_refused(tmp_path):
     [
         lambda text: text.replace(",", ";").replace(".", ",").replace("\n", "\r\n").encode("utf-8-sig"),
         lambda text: text.replace(",", "\t").encode("utf-16"),
+        lambda text: text.replace("V6\n", "V6\n'seconds'" + ",'mV'" * 12 + "\n").encode(),
         lambda text: text.replace(",", " ").lower().encode(),
         lambda text: text.replace("\n", ",\n\n").replace(",V1,", ",V1 (mV),").replace("time", "Time [s]").encode(),
     ],
