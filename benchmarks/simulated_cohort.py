@@ -1,4 +1,4 @@
-"""A made-up table of the paper's 11 measures, drawn from the heart-age model itself. None of its numbers are real."""
+"""Made-up tables with known truth. None of their numbers are real."""
 
 import numpy as np
 import pandas as pd
@@ -23,7 +23,10 @@ PRIOR_SD_YEARS, DISEASE_YEARS, FEMALE_YEARS = 7.5, 14.0, -5.0
 
 
 def simulated_cohort(healthy: int = 600, diseased: int = 300, repeats: int = 100, seed: int = 0) -> pd.DataFrame:
-    """With `true_heart_age`. Women's measures are those of men five years younger."""
+    """The paper's 11 measures, drawn from the heart-age model itself, with `true_heart_age`.
+
+    Women's measures are those of men five years younger.
+    """
     rng, count = np.random.default_rng(seed), healthy + diseased
     people = pd.DataFrame({
         "subject": [f"s{number}" for number in range(count)],
@@ -40,3 +43,18 @@ def simulated_cohort(healthy: int = 600, diseased: int = 300, repeats: int = 100
         values = level + per_year * years + rng.normal(0, repeat_sd, len(rows))
         rows[name] = np.exp(values) if name in _LOGARITHMIC else values
     return rows
+
+
+def simulated_outcomes(patients: int, features: int = 8, seed: int = 0) -> pd.DataFrame:
+    """Features `z0`, `z1`, ... whose first two set a constant hazard, with `years`, `event` and `true_risk_5`."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(rng.normal(size=(patients, features))).add_prefix("z")
+    per_year = 0.05 * np.exp(0.8 * table.z0 - 0.4 * table.z1)
+    to_event, to_loss = rng.exponential(1 / per_year), rng.uniform(1, 16, patients)
+    return table.assign(
+        patient=[f"p{number}" for number in range(patients)],
+        site=rng.choice(["north", "south", "west"], patients),
+        years=np.minimum(to_event, to_loss),
+        event=(to_event <= to_loss).astype(int),
+        true_risk_5=1 - np.exp(-5 * per_year),
+    )

@@ -10,7 +10,7 @@ from heartage_signal.analysis import Analysis
 from heartage_signal.beat_to_beat import t_wave_shifts, wave_shifts
 from heartage_signal.beats import NORMAL, PREMATURE
 from heartage_signal.compiled import Float32s, Floats, Integers
-from heartage_signal.errors import UnmeasurableError
+from heartage_signal.errors import RecordingError, UnmeasurableError
 from heartage_signal.pipeline import analyse_beats, locate_beats
 from heartage_signal.recording import Recording
 from heartage_signal.windows import WINDOW_S
@@ -20,6 +20,7 @@ SAME_BEAT_S = 0.15
 P_MARGIN_MS = 15
 BEAT_SYMBOLS = ("N", "S", "V", "Q")  # in the order of the beat classes
 PACED_SYMBOLS = ("/", "/", "V", "Q")
+SIGNATURE = (42, "h", "written by heartage")  # defined in each file as a label, which no mark uses
 P_WAVE, QRS, T_WAVE = range(3)
 
 _Mark = tuple[Floats, str, int]  # for each beat a time in seconds or NaN; the symbol; the wave
@@ -40,11 +41,21 @@ class Annotations:
         return np.isin(self.symbols, BEAT_SYMBOLS + PACED_SYMBOLS)
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """A WFDB annotation file, such as `100.ann`. An earlier one is replaced only once the new one is whole."""
+        """A WFDB annotation file, such as `100.ann`. It replaces only one of our own, and only once it is whole."""
         import wfdb
 
+        if Path(path).exists() and SIGNATURE[2].encode() not in Path(path).read_bytes():
+            raise RecordingError(f"{path} was not written by heartage, and is left as it is")
         draft = Path(path).with_name(f"heartage-{os.getpid()}.part")
-        marks = wfdb.Annotation("record", "ann", sample=self.samples, symbol=self.symbols, num=self.waves, fs=self.fs)
+        marks = wfdb.Annotation(
+            "record",
+            "ann",
+            sample=self.samples,
+            symbol=self.symbols,
+            num=self.waves,
+            fs=self.fs,
+            custom_labels=[SIGNATURE],
+        )
         wfdb.write_annotations(draft, marks)
         draft.replace(path)
 

@@ -17,7 +17,7 @@ LIMB_FROM_I_II = np.array([[1, 0], [0, 1], [-1, 1], [-0.5, -0.5], [1, -0.5], [-0
 _BY_SPELLING = {lead.lower(): lead for lead in STANDARD_LEADS} | {
     "mli": "I", "mlii": "II", "mliii": "III", "di": "I", "dii": "II", "diii": "III",
 }  # fmt: skip
-_DECORATION = re.compile(r"mdc|ecg|ekg|lead|[\s_.:]|(?<=\w)-")
+_DECORATION = re.compile(r"-ref$|mdc|ecg|ekg|lead|[\s_.:]|(?<=\w)-")
 
 
 @lru_cache(maxsize=1024)

@@ -26,7 +26,7 @@ class Needs:
     def out_of_reach(self, seconds: float, fs: float) -> str:
         """Why no recording of this length and rate could give the measure; empty if one could."""
         if seconds < self.seconds:
-            return f"the recording is shorter than {self.seconds:g} s"
+            return f"the analysed signal is shorter than {self.seconds:g} s"
         return f"the sampling rate is under {self.fs:g} Hz" if fs < self.fs else ""
 
     def unmet(self, analysis: Analysis) -> str:

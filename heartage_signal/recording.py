@@ -64,7 +64,7 @@ class Recording:
         cls, mv: ArrayLike, *, fs: float, leads: Sequence[str], age: float | None = None, sex: Sex | None = None
     ) -> Self:
         """A recording from millivolts as (lead, sample) or (sample, lead), with NaN for missing samples."""
-        values = np.atleast_2d(np.asarray(mv))
+        values, leads = np.atleast_2d(np.asarray(mv)), [leads] if isinstance(leads, str) else leads
         if values.ndim != 2 or len(leads) not in values.shape:
             raise RecordingError(f"an array of shape {values.shape} does not hold the {len(leads)} leads named")
         if values.shape[0] == len(leads):

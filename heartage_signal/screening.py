@@ -1,4 +1,4 @@
-"""Four logistic screens: for noise without heartbeats, no sinus P wave, pacing, and swapped arm electrodes.
+"""Logistic screens: for noise without heartbeats, no sinus P wave, pacing, and misplaced or inverted leads.
 
 `scripts/fit_screens.py` fits them and writes `screens.json`. They decide what may be measured, and are no diagnosis.
 """
@@ -19,6 +19,7 @@ from heartage_signal.leads import STANDARD_LEADS
 from heartage_signal.stacking import BeatStack
 
 SCREENS_FILE = Path(__file__).with_name("screens.json")
+CHEST_SCREENS = ("chest_reversed", "chest_swapped", "chest_inverted")
 ATRIAL_MS = (260, 20)  # before QRS onset
 FLUTTER_CYCLE_MS = (160, 300)
 MIN_COMPARED_SAMPLES = 8
@@ -26,7 +27,7 @@ STEADY = 0.02  # rhythms that are more regular than this count alike
 MAX_LOG_ODDS = 8.0  # so that no one sign decides alone
 SPIKE_CREST = 6  # hum and noise peak at less than this many times their mean power
 SPIKE_AFTER_ONSET_MS = 12
-_SWAP_ROWS = [STANDARD_LEADS.index(lead) for lead in ("I", "aVF", "V5", "V6")]
+_POLARITY_ROWS = [STANDARD_LEADS.index(lead) for lead in ("I", "aVF", "V5", "V6")]
 _TINY = 1e-12
 
 Signs = dict[str, float]
@@ -98,18 +99,51 @@ def pacing_signs(beat: AverageBeat, waves: WaveBoundaries, irregularity: float) 
     }
 
 
-def swap_signs(beat: AverageBeat, waves: WaveBoundaries, has_p: bool) -> Signs:
-    """Lead I mirrors V5 and V6 and has an inverted P wave. Every sign changes sign with a swap."""
-    leads = lead_mixture(beat.leads)[_SWAP_ROWS] @ beat.mv
-    signs = {}
+def polarity_signs(beat: AverageBeat, waves: WaveBoundaries, has_p: bool) -> tuple[Signs, Signs]:
+    """Signs of swapped arms, and of all leads being inverted. Each changes its sign with that fault.
+
+    With swapped arms, lead I has an inverted P wave and mirrors V5 and V6.
+    """
+    leads = lead_mixture(beat.leads)[_POLARITY_ROWS] @ beat.mv
+    swap: Signs = {}
+    inversion: Signs = {}
     for name, span in (("p", waves.p), ("qrs", waves.qrs), ("t", waves.t)):
         wave = leads[:, span] - leads[:, span.start, None] / 2 if name == "p" else leads[:, span]
         (one, _, v5, v6), (_, foot, *_), (*_, v5_power, _), (*_, v6_power) = (wave @ wave.T).tolist()
-        frontal, present = math.sqrt(one + foot) + _TINY, has_p or name != "p"
-        signs[f"{name}_like_v5"] = present * v5 / (frontal * math.sqrt(v5_power) + _TINY)
-        signs[f"{name}_like_v6"] = present * v6 / (frontal * math.sqrt(v6_power) + _TINY)
-        signs[f"{name}_leftward"] = present * float(wave[0].sum()) / (frontal * math.sqrt(wave.shape[1]))
-    return signs
+        frontal, v5_size, v6_size = (math.sqrt(power) + _TINY for power in (one + foot, v5_power, v6_power))
+        present = has_p or name != "p"
+        left, down, _, lateral = (wave.sum(axis=1) * (present / math.sqrt(wave.shape[1]))).tolist()
+        swap |= {
+            f"{name}_like_v5": present * v5 / (frontal * v5_size),
+            f"{name}_like_v6": present * v6 / (frontal * v6_size),
+            f"{name}_leftward": left / frontal,
+        }
+        inversion |= {
+            f"{name}_leftward": left / frontal,
+            f"{name}_downward": down / frontal,
+            f"{name}_lateral": lateral / v6_size,
+        }
+    return swap, inversion
+
+
+def chest_signs(independent: Float32s) -> Signs:
+    """From QRS and T in I, II and V1-V6: neighbouring chest leads are alike, and lead I is like V6 rather than V1."""
+    products = (independent @ independent.T).tolist()
+
+    def likeness(a: int, b: int) -> float:
+        return products[a][b] / (math.sqrt(products[a][a] * products[b][b]) + _TINY)
+
+    chest = range(2, len(products))
+    neighbours = [likeness(row, row + 1) for row in chest[:-1]]
+    # How much more a lead is like one further away than like its neighbour on that side.
+    detours = [likeness(a, b) - likeness(a, a + (1 if b > a else -1)) for a in chest for b in chest if abs(a - b) > 1]
+    signs = {f"v{number}_like_next": value for number, value in enumerate(neighbours, 1)}
+    return signs | {
+        "least_alike": min(neighbours),
+        "detour": max(detours),
+        "i_like_v1": likeness(0, chest[0]),
+        "i_like_v6": likeness(0, chest[-1]),
+    }
 
 
 def _limited(log_odds: float) -> float:

@@ -11,7 +11,7 @@ from heartage_signal.beats import UNREADABLE, Beats
 from heartage_signal.beats.timing import middle
 from heartage_signal.delineation import WaveBoundaries
 from heartage_signal.errors import UnmeasurableError
-from heartage_signal.leads import INDEPENDENT_LEADS, STANDARD_LEADS
+from heartage_signal.leads import CHEST_LEADS, INDEPENDENT_LEADS, INDEPENDENT_ROWS, STANDARD_LEADS
 from heartage_signal.quality import Quality
 from heartage_signal.recording import Recording
 from heartage_signal.stacking import BeatStack
@@ -35,7 +35,6 @@ MAX_LIMB_MISMATCH = 0.05
 FLAT_SHARE = 0.015  # of the largest lead's size: the lead holds no heartbeat
 EMPTY_RESIDUALS = 9.0  # averaged noise alone spans about 7 times its RMS
 QRS_REACH_S, QRS_STEEPNESS = 0.05, 3.0  # times the mean power of the slope; a clean lead has about 10
-INVERTED_SHARE = -0.3  # of the frontal wave, in lead I
 NOISY_SHARE = 0.08  # of the typical lead's size, left in the averaged lead
 MAX_UNREADABLE_SHARE = 0.4
 FIBRILLATION_IRREGULARITY = 0.05
@@ -46,7 +45,14 @@ MIN_WAVE_SNR: dict[Condition, float] = {"p_wave": 1.3, "qrs": 6.0, "t_wave": 2.0
 MAX_DOUBT_MS: dict[Condition, float] = {"p_wave": 32.0, "qrs": 20.0, "t_wave": 80.0, "t_end": 40.0}
 FLUTTER_REPETITION = 0.9  # a flutter wave that is locked to the QRS passes for a P wave, but it repeats
 FLUTTER_BPM = 100  # above it, a regular rhythm without P waves has atrial waves lying on its T wave
-_ARM_LEADS = ("I", "II", "III", "aVR", "aVL")
+_WIRING = {
+    "arms_swapped": (
+        ("I", "II", "III", "aVR", "aVL"),
+        "the arm electrodes look swapped (or the heart lies on the right)",
+    ),
+    "inverted": (STANDARD_LEADS, "the leads look inverted (check the sign of the gain)"),
+    "chest_leads": (CHEST_LEADS, "the chest leads look out of order or inverted"),
+}
 _NOT_SINUS: dict[Rhythm, str] = {
     "fibrillation": "an irregular rhythm without P waves (atrial fibrillation or flutter)",
     "no_p_wave": "no sinus P wave precedes the QRS (flutter, block or a junctional rhythm)",
@@ -79,13 +85,11 @@ def assess_trust(
     damage = quality.faults | _weak_leads(stack, beat, sizes.tolist())
     faults = _unusable_leads(beat.leads, damage)
 
-    swapped = "I" not in faults and _looks_swapped(screening.swap_signs(beat, waves, rhythm == "sinus"))
-    if swapped:
-        faults |= dict.fromkeys(
-            _ARM_LEADS, "the arm electrodes look swapped (or the leads are inverted, or the heart lies on the right)"
-        )
+    wiring = _wiring_fault(beat, waves, rhythm, faults, doubts)
+    if wiring:
+        faults |= dict.fromkeys(_WIRING[wiring][0], _WIRING[wiring][1])
     blocks = {
-        "arms_swapped": swapped,
+        wiring: bool(wiring),
         "wrong_gain": "scale" in doubts or "proportions" in doubts,
         rhythm: rhythm != "sinus",
         "lead_fault": any(lead in faults for lead in INDEPENDENT_LEADS),
@@ -113,11 +117,23 @@ def _rhythm(beats: Beats, stack: BeatStack, beat: AverageBeat, waves: WaveBounda
     return "fibrillation" if irregularity > FIBRILLATION_IRREGULARITY else "no_p_wave"
 
 
-def _looks_swapped(signs: screening.Signs) -> bool:
-    """An inverted P wave and QRS in lead I count even where the chest leads agree, as when every lead is inverted."""
-    return (
-        screening.is_positive("arms_swapped", signs) or max(signs["p_leftward"], signs["qrs_leftward"]) < INVERTED_SHARE
-    )
+def _wiring_fault(
+    beat: AverageBeat, waves: WaveBoundaries, rhythm: Rhythm, faults: dict[str, str], doubts: dict[Condition, str]
+) -> str:
+    if "I" in faults:
+        return ""
+    swap, inversion = screening.polarity_signs(beat, waves, rhythm == "sinus")
+    arms_swapped = screening.is_positive("arms_swapped", swap)
+    # With swapped arms, lead I mirrors the chest; with every lead inverted it still agrees with it.
+    if screening.is_positive("inverted", inversion) and not (arms_swapped and swap["qrs_like_v6"] <= 0):
+        return "inverted"
+    if arms_swapped:
+        return "arms_swapped"
+    if faults or "qrs" in doubts:
+        return ""
+    independent = lead_mixture(beat.leads)[INDEPENDENT_ROWS] @ beat.mv[:, waves.qrs.start : waves.t.stop]
+    signs = screening.chest_signs(independent)
+    return "chest_leads" if any(screening.is_positive(screen, signs) for screen in screening.CHEST_SCREENS) else ""
 
 
 def _voltage_doubts(recording: Recording, beat: AverageBeat, size_mv: float) -> dict[Condition, str]:

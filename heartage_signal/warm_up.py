@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 
+from heartage_signal import screening
 from heartage_signal.catalog import select_families
 from heartage_signal.leads import INDEPENDENT_LEADS
 from heartage_signal.measure import LONG_S
@@ -26,6 +27,9 @@ def warm_up() -> None:
             counts.astype(dtype), fs=500.0, leads=INDEPENDENT_LEADS, mv_per_count=ones / 1000, zero_count=0 * ones
         )
         analysis = analyse(pulses)
+    # The pulses may be taken for any rhythm, and each rhythm skips some of the screens.
+    screening.atrial_repetition(analysis.stack, analysis.waves)
+    screening.rhythm_signs(analysis.beats, analysis.stack, analysis.waves, 0.0)
     for family in select_families():
         if any(
             measure.needs.seconds < LONG_S for measure in family.measures

@@ -15,6 +15,8 @@ CLEAN_NOISE_SHARE = 0.03  # a beat's noise in the noisiest lead, of the QRS size
 
 
 def asked_window(recording: Recording, start_s: float | None, duration_s: float | None) -> Recording | None:
+    if not isinstance(recording, Recording):
+        raise RecordingError(f"a Recording is needed, from read_ecg or from_array, not {type(recording).__name__}")
     if start_s is None and duration_s is None:
         return None
     window = recording.window(start_s or 0.0, WINDOW_S if duration_s is None else duration_s)

@@ -1,4 +1,4 @@
-"""Fit the screens for noise, absent P waves, pacing and swapped arm electrodes, and cross-validate them by subject."""
+"""Fit the screens for noise, absent P waves, pacing and wiring faults, and cross-validate them by subject."""
 
 import argparse
 import json
@@ -22,7 +22,14 @@ from heartage_signal.quality import assess_quality
 from heartage_signal.stacking import stack_beats
 
 # The share of records without the finding that a screen may flag.
-FALSE_ALARMS = {"noise": 0.002, "no_sinus_p": 0.01, "paced": 0.002, "arms_swapped": 0.003}
+FALSE_ALARMS = {
+    "noise": 0.002,
+    "no_sinus_p": 0.01,
+    "paced": 0.002,
+    "arms_swapped": 0.003,
+    "inverted": 0.001,
+    **dict.fromkeys(screening.CHEST_SCREENS, 0.001),
+}
 NOISE_RECORDINGS = 2500
 CREDIT = (
     "Fitted on PTB-XL (Wagner et al. 2020), Chapman-Shaoxing (Zheng et al. 2020), "
@@ -46,7 +53,8 @@ def labelled_records(data: Path) -> pd.DataFrame:
     ])[["path", "subject", "no_sinus_p", "paced"]]  # fmt: skip
 
 
-def signs(recording: Recording, has_p: bool) -> dict[str, screening.Signs]:
+def signs(recording: Recording, has_p: bool) -> tuple[dict[str, screening.Signs], np.ndarray]:
+    """And the averaged QRS and T wave."""
     quality = assess_quality(recording)
     coarse = decimate(recording, quality)
     beats = find_beats(recording, quality, coarse)
@@ -57,8 +65,8 @@ def signs(recording: Recording, has_p: bool) -> dict[str, screening.Signs]:
     return {
         "no_sinus_p": screening.rhythm_signs(beats, stack, waves, irregularity),
         "paced": screening.pacing_signs(beat, waves, irregularity),
-        "arms_swapped": screening.swap_signs(beat, waves, has_p),
-    }
+        **dict(zip(("arms_swapped", "inverted"), screening.polarity_signs(beat, waves, has_p), strict=True)),
+    }, beat.mv[:, waves.qrs.start : waves.t.stop]
 
 
 def noise_signs(recording: Recording, rng: np.random.Generator) -> screening.Signs:
@@ -79,6 +87,19 @@ def noise_alone(data: Path, rng: np.random.Generator) -> Iterator[tuple[str, Rec
         yield f"noise-{number}", datasets.with_noise(silence, kinds[rng.choice(list(kinds))], 0.1, rng)
 
 
+def miswired(screen: str, independent: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """The chest leads reversed, one of V3-V6 inverted, or two swapped that are at least three apart."""
+    changed = independent.copy()
+    if screen == "chest_reversed":
+        changed[2:] = independent[:1:-1]
+    elif screen == "chest_inverted":
+        changed[rng.integers(4, 8)] *= -1
+    else:
+        pair = [first := rng.integers(2, 5), rng.integers(first + 3, 8)]
+        changed[pair] = independent[pair[::-1]]
+    return changed
+
+
 def collect(data: Path) -> dict[str, pd.DataFrame]:
     rows: dict[str, list[dict]] = {screen: [] for screen in FALSE_ALARMS}
     rng = np.random.default_rng(0)
@@ -92,14 +113,17 @@ def collect(data: Path) -> dict[str, pd.DataFrame]:
         if number % 20 == 0:  # the screens must also serve without the chest leads
             recording = Recording.from_array(recording.to_millivolts()[:6], fs=recording.fs, leads=LIMB_LEADS)
         try:
-            found = signs(recording, record.no_sinus_p == 0)
+            found, qrst = signs(recording, record.no_sinus_p == 0)
         except RecordingError:
             continue
         for screen in ("no_sinus_p", "paced"):
             rows[screen].append(found[screen] | {"label": float(getattr(record, screen)), "subject": record.subject})
-        for label, sign in ((0, 1), (1, -1)):  # a swap negates lead I and leaves aVF and the chest leads alone
-            mirrored = {name: sign * value for name, value in found["arms_swapped"].items()}
-            rows["arms_swapped"].append(mirrored | {"label": label, "subject": record.subject})
+        for label, sign in ((0, 1), (1, -1)):
+            labels = {"label": label, "subject": record.subject}
+            for screen in ("arms_swapped", "inverted"):
+                rows[screen].append({name: sign * value for name, value in found[screen].items()} | labels)
+            for screen in screening.CHEST_SCREENS if len(qrst) == len(INDEPENDENT_LEADS) else ():
+                rows[screen].append(screening.chest_signs(miswired(screen, qrst, rng) if label else qrst) | labels)
     return {screen: pd.DataFrame(found).dropna() for screen, found in rows.items()}
 
 

@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from html import escape
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from heartage_model.age.columns import SEXES, Floats, People
 from heartage_model.age.composite import Composite
-from heartage_model.age.model import Model, load_model
+from heartage_model.age.model import Model, ModelLike, as_model
 from heartage_model.age.norms import percentiles
 from heartage_model.age.posterior import posterior_gains
 from heartage_model.errors import InputError
@@ -20,12 +21,16 @@ YOUNGEST_AGE = 20.0
 AGE_LIMITS = (0.0, 120.0)
 INTERVAL_SDS = 1.959964  # 95%
 LISTED_MEASURES = 8
+# A table may hold seconds, or a code such as -999 for a missing value.
+INTERVALS, POSSIBLE_MS = ("p_duration_ms", "pr_ms", "qrs_ms", "qt_ms", "spatial_jt_ms"), (20, 1500)
 RESULTS = ("heart_age", "heart_age_low", "heart_age_high", "gap_years", "ecg_age")
 _BLOCKS = {
     "fibrillation": "the rhythm looks like atrial fibrillation",
     "no_p_wave": "the rhythm has no sinus P wave",
     "paced": "the heart is paced",
     "arms_swapped": "the arm electrodes look swapped",
+    "inverted": "the leads look inverted",
+    "chest_leads": "the chest leads look out of order",
     "wrong_gain": "the voltages cannot be trusted",
     "lead_fault": "a lead is missing or damaged",
     "noise": "the waves cannot be measured reliably",
@@ -61,13 +66,17 @@ class HeartAge:
 
 
 def estimate_heart_age(
-    features: Mapping[str, Any], *, age: float | None = None, sex: str | None = None, model: Model | None = None
+    features: Mapping[str, Any], *, age: float | None = None, sex: str | None = None, model: ModelLike = None
 ) -> HeartAge:
     """The posterior heart age from any mapping of measures. Its `age_blocked_by` and `measures_version` are obeyed."""
-    model = model or load_model()
-    model.check_version(features.get("measures_version", model.measures_version))
-    sex = {"m": "male", "f": "female"}.get(str(sex).lower(), str(sex).lower()) if isinstance(sex, str) else sex
-    if sex is not None and sex not in SEXES:
+    model = as_model(model)
+    if np.ndim(version := features.get("measures_version", model.measures_version)):
+        raise InputError("this takes one recording's measures; for a table, use predict_table")
+    model.check_version(version)
+    if not (age is None or isinstance(age, Real)):
+        raise InputError(f"age must be a number or None, not {age!r}")
+    sex = {"m": "male", "f": "female"}.get(sex.lower(), sex.lower()) if isinstance(sex, str) else sex
+    if sex is not None and str(sex) not in ("", "nan", *SEXES):
         raise InputError(f"sex must be 'male' or 'female', not {sex!r}")
     people = People(
         {name: [value] for name, value in features.items()},
@@ -97,6 +106,11 @@ class Estimates:
         self._blocks = [
             text if isinstance(text, str) else "" for text in ([""] * len(people) if blocked_by is None else blocked_by)
         ]
+        for name in INTERVALS:
+            for row in np.flatnonzero(
+                (people.measure(name) < POSSIBLE_MS[0]) | (people.measure(name) > POSSIBLE_MS[1])
+            ):
+                self._blocks[row] = self._blocks[row] or f"{name} is not a possible number of milliseconds"
         self._on_trend = replace(people, age=np.minimum(people.age, likelihood.oldest_age or np.inf))
         self._by_measure = [composite.by_measure(self._on_trend) for composite in model.composites]
         self._totals = [c.total(sums) for c, sums in zip(model.composites, self._by_measure, strict=True)]
@@ -116,13 +130,15 @@ class Estimates:
         )
         self._unblocked = np.array([not block for block in self._blocks], bool) & ~(people.age < YOUNGEST_AGE)
         given = self._unblocked & observed.any(axis=1) & (people.age <= AGE_LIMITS[1])
-        self._unlimited_gap = np.where(given, (self._gains * np.nan_to_num(self._residuals)).sum(axis=1), np.nan)
+        gap = (self._gains * np.nan_to_num(self._residuals)).sum(axis=1)
+        self._too_far = given & ((people.age + gap < AGE_LIMITS[0]) | (people.age + gap > AGE_LIMITS[1]))
+        self._gap = np.where(given & ~self._too_far, gap, np.nan)
         self._margin = INTERVAL_SDS * np.sqrt(variance)
 
     @cached_property
     def results(self) -> dict[str, Floats]:
         """The columns named in `RESULTS`."""
-        mean = self.people.age + self._unlimited_gap
+        mean = self.people.age + self._gap
         heart_age, low, high = (
             np.clip(years, *AGE_LIMITS) for years in (mean, mean - self._margin, mean + self._margin)
         )
@@ -133,18 +149,16 @@ class Estimates:
     @cached_property
     def reasons(self) -> list[str]:
         """Why each heart age is withheld; empty where it is given."""
-        return [self._reason(row) if np.isnan(gap) else "" for row, gap in enumerate(self._unlimited_gap)]
+        return [self._reason(row) if np.isnan(gap) else "" for row, gap in enumerate(self._gap)]
 
     def years(self) -> dict[str, Floats]:
         """Each measure's share of the gap; empty for a model that does not know its terms' healthy means."""
         if not all(composite.healthy_sums for composite in self.model.composites):
             return {}
-        gap, unlimited = self.results["gap_years"], self._unlimited_gap
-        limiting = np.divide(gap, unlimited, out=np.ones(len(gap)), where=unlimited != 0)
-        years = dict.fromkeys(self.model.measures, 0 * gap)
+        years = dict.fromkeys(self.model.measures, 0 * self._gap)
         for row, composite in enumerate(self.model.composites):
             for name, share in self._residual_shares(row, composite).items():
-                years[name] = years[name] + np.nan_to_num(share) * self._gains[:, row] * limiting
+                years[name] = years[name] + np.nan_to_num(share) * self._gains[:, row]
         return years
 
     def percentiles(self) -> dict[str, Floats]:
@@ -176,6 +190,8 @@ class Estimates:
             return f"{' and '.join(unknown)} {'are' if len(unknown) > 1 else 'is'} unknown"
         if not YOUNGEST_AGE <= age <= AGE_LIMITS[1]:
             return f"the model applies from age {YOUNGEST_AGE:g} to {AGE_LIMITS[1]:g}"
+        if self._too_far[row]:
+            return f"it would lie outside {AGE_LIMITS[0]:g} to {AGE_LIMITS[1]:g} years"
         lacking = list(dict.fromkeys(name for sums in self._by_measure for name in sums if np.isnan(sums[name][row])))
         return f"the model needs {', '.join(lacking[:4])}" + (
             f" and {len(lacking) - 4} more" if len(lacking) > 4 else ""

@@ -112,6 +112,13 @@ def load_model(path: str | os.PathLike[str] | None = None) -> Model:
         raise InputError(f"{path}: not a valid model file: {error}") from error
 
 
+ModelLike = Model | str | os.PathLike[str] | None
+
+
+def as_model(model: ModelLike) -> Model:
+    return model if isinstance(model, Model) else load_model(model)
+
+
 @cache
 def _shipped_model() -> Model:
     return load_model(SHIPPED_FILE)

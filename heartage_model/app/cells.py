@@ -2,7 +2,7 @@
 
 import re
 
-_FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
+_FORMULA = re.compile(r"'*\s*(?!-[\d.,]+$)[=+\-@]|'*[\t\r]")  # but not a negative number
 
 
 def escape_formula(text: str) -> str:

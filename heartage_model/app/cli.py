@@ -10,6 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
+from heartage_model.app import outcome_cli
 from heartage_model.errors import InputError
 
 app = typer.Typer(
@@ -208,6 +209,9 @@ def simulate(
         hf_qrs_uv=hf_qrs, rotation_deg=rotation, noise_uv=noise, ectopy=ectopy, age=age, sex=parse_sex(sex), seed=seed,
     )  # fmt: skip
     say(f"Wrote {simulate(scenario).write(output)}")
+
+
+app.add_typer(outcome_cli.app)
 
 
 def main() -> None:

@@ -9,12 +9,12 @@ import numpy as np
 import pandas as pd
 
 from heartage_model.age.estimator import RESULTS
-from heartage_model.age.model import Model, load_model
+from heartage_model.age.model import Model, ModelLike, as_model
 from heartage_model.app.inputs import Inputs, PathLike
 from heartage_model.app.prediction import Prediction
 from heartage_model.app.rows import TEXT_COLUMNS, Columns, Extraction, Row
 from heartage_model.app.subjects import Subjects
-from heartage_model.app.tables import parse_sex, parse_sex_codes, parse_sexes, read_table
+from heartage_model.app.tables import parse_sex, parse_sex_codes, parse_sexes, read_table, with_numbers
 from heartage_model.app.workers import run_in_order
 from heartage_model.errors import InputError
 from heartage_signal import MEASURES, MEASURES_VERSION
@@ -42,14 +42,14 @@ def predict_cohort(
     sex: str | None = None,
     subjects: PathLike | None = None,
     sex_codes: SexCodes = None,
-    model: Model | None = None,
+    model: ModelLike = None,
     explain: bool = False,
     jobs: int | None = None,
     executor: Executor | None = None,
     **options: Any,
 ) -> pd.DataFrame:
     """The table of `heartage predict`. `options` are those of `extract_cohort`."""
-    model = model or load_model()
+    model = as_model(model)
     model.check_version(MEASURES_VERSION)
     extraction = Extraction(**options)
     with Inputs(paths, csv=extraction.unit is not None) as inputs:
@@ -64,11 +64,11 @@ def predict_table(
     sex: str | None = None,
     subjects: PathLike | None = None,
     sex_codes: SexCodes = None,
-    model: Model | None = None,
+    model: ModelLike = None,
     explain: bool = False,
 ) -> pd.DataFrame:
     """Heart ages for a table that `extract_cohort` or a command gave."""
-    model = model or load_model()
+    model = as_model(model)
     columns = as_columns(features if isinstance(features, pd.DataFrame) else read_features(features, model, sex_codes))
     check_features(columns, model, "the table" if isinstance(features, pd.DataFrame) else features)
     return pd.DataFrame(make_prediction(model, record_paths(columns), age, sex, subjects, sex_codes, explain)(columns))
@@ -83,6 +83,8 @@ def make_prediction(
     sex_codes: SexCodes,
     explain: bool,
 ) -> Prediction:
+    if isinstance(subjects, pd.DataFrame):
+        raise InputError("subjects is the path of a table: save this one with its to_csv method first")
     table = None if subjects is None else Subjects(subjects, paths, parse_sex_codes(sex_codes))
     return Prediction(model, age, None if sex is None else parse_sex(sex), table, explain)
 
@@ -109,7 +111,8 @@ def read_features(
     """A saved table of measures, in any format that `read_table` takes."""
     names = [*MEASURES, *(model.measures if model else ())]
     explanations = [f"{kind}_of_{name}" for kind in ("years", "percentile") for name in names]
-    table = read_table(path, list(required), {*names, *explanations, *RESULTS, "measures_version"})
+    numeric = [*names, *explanations, *RESULTS, "measures_version", "age"]
+    table = with_numbers(read_table(path, list(required), numeric), numeric, path)
     return table.assign(sex=parse_sexes(table.sex, parse_sex_codes(sex_codes), path)) if "sex" in table else table
 
 

@@ -27,6 +27,8 @@ class Inputs:
         named = list(
             dict.fromkeys(str(main_file(path)) if not Path(path).is_dir() else str(Path(path)) for path in given)
         )
+        if named and not any(map(os.path.lexists, named)):  # a slip of the keyboard must not replace an earlier output
+            raise InputError(f"{named[0]}: no such file or folder")
         for path in named:
             for found in self._walk(path, ()) if Path(path).is_dir() else [path]:
                 line = json.dumps(found).encode() + b"\n"

@@ -1,9 +1,8 @@
 """Writing a table piece by piece, so that an interrupted run can go on and an earlier output survives a failed one."""
 
-import csv
-import io
 import json
 import os
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,6 +10,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from heartage_model.app.cells import escape_formula, unescape_formula
 from heartage_model.app.inputs import PathLike
@@ -18,6 +20,8 @@ from heartage_model.app.rows import Columns
 from heartage_model.errors import InputError
 
 OUTPUT_SUFFIXES = (".csv", ".parquet", ".json")
+PIECE_ROWS = 50_000
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def check_output(path: Path, suffixes: tuple[str, ...], inputs: Iterable[PathLike | None]) -> None:
@@ -45,17 +49,41 @@ def replacing(path: Path) -> Iterator[Path]:
 
 
 def csv_text(columns: Columns, *, header: bool) -> str:
+    """Numbers in the fewest digits that give them back exactly."""
     cells = [
-        list(map(escape_formula, values))
-        if values.dtype == object
-        else ["" if v != v else f"{v:.12g}" for v in values.tolist()]
+        _quoted(values) if values.dtype == object else pa.array(values, from_pandas=True).cast(pa.string())
         for values in columns.values()
     ]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerows([columns] * header)
-    writer.writerows(zip(*cells, strict=True))
-    return text.getvalue()
+    lines = pc.binary_join_element_wise(*cells, ",", null_handling="replace").to_pylist()
+    return "\n".join([*[",".join(_quoted(np.array(list(columns), object)).to_pylist())] * header, *lines, ""])
+
+
+def _quoted(texts: NDArray[Any]) -> Any:
+    distinct = pa.array(texts, pa.string()).dictionary_encode()
+    cells = map(escape_formula, distinct.dictionary.to_pylist())
+    quoted = ['"' + cell.replace('"', '""') + '"' if _NEEDS_QUOTES.search(cell) else cell for cell in cells]
+    return pa.array(quoted, pa.string()).take(distinct.indices)
+
+
+def write_table(path: Path, columns: Columns) -> None:
+    """A table that is already whole."""
+    rows = len(next(iter(columns.values())))
+    pieces = (
+        {name: values[start : start + PIECE_ROWS] for name, values in columns.items()}
+        for start in range(0, rows, PIECE_ROWS)
+    )
+    with replacing(path) as draft:
+        if path.suffix.lower() == ".csv":
+            with draft.open("w", encoding="utf-8", newline="") as file:
+                file.writelines(csv_text(piece, header=not number) for number, piece in enumerate(pieces))
+        else:
+            _write_typed(
+                (
+                    pa.table({name: pa.array(values, from_pandas=True) for name, values in piece.items()})
+                    for piece in pieces
+                ),
+                draft,
+            )
 
 
 class TableFile:
@@ -96,7 +124,7 @@ class TableFile:
             self._rows.replace(self.path)
         else:
             with replacing(self.path) as draft:
-                (_write_json if self.path.suffix.lower() == ".json" else _write_parquet)(self._read_back(), draft)
+                _write_typed(self._read_back(), draft)
         self.discard()
 
     def discard(self) -> None:
@@ -122,7 +150,6 @@ class TableFile:
             ) from error
 
     def _read_back(self) -> Iterator[Any]:
-        import pyarrow as pa
         import pyarrow.csv
 
         types = {
@@ -143,6 +170,10 @@ class TableFile:
                         for name, values in zip(batch.schema.names, batch.columns, strict=True)
                     }
                 )
+
+
+def _write_typed(tables: Iterator[Any], path: Path) -> None:
+    (_write_json if path.suffix.lower() == ".json" else _write_parquet)(tables, path)
 
 
 def _write_parquet(tables: Iterator[Any], path: Path) -> None:

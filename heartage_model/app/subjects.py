@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from heartage_model.app.inputs import PathLike
-from heartage_model.app.tables import parse_sexes, read_table
+from heartage_model.app.tables import parse_sexes, read_table, with_numbers
 from heartage_model.errors import InputError
 from heartage_signal.io import WFDB_SIGNAL_SUFFIXES, record_name
 from heartage_signal.io.sheets import tidy
@@ -23,7 +23,12 @@ class Subjects:
     """A row's `record` is a name, or the end of a path where names repeat. The longest match wins."""
 
     def __init__(self, source: PathLike, paths: Iterable[str], sex_codes: Mapping[str, str] | None = None) -> None:
-        table = read_table(source, ["record"])
+        table = with_numbers(read_table(source, ["record"]), ["age"], source)
+        for name in {"age", "sex"} - set(table):
+            if similar := [other for other in table if name in other.replace("gender", "sex").split("_")]:
+                raise InputError(
+                    f"{source}: it has no column named {name}; rename {similar[0]} if that is meant, else remove it"
+                )
         if not {"age", "sex", *CARRIED_COLUMNS} & set(table):
             raise InputError(f"{source}: it has no column named age or sex")
         table = table[table.record != ""]

@@ -129,10 +129,8 @@ def closing_count(counts: Counter[str]) -> str:
     statuses = {key.removeprefix("status "): count for key, count in counts.items() if key.startswith("status ")}
     reasons = Counter({key: count for key, count in counts.items() if not key.startswith("status ")})
     total = sum(statuses.values())
-    lines = [
-        f"{total:,} row{'s' * (total != 1)}: "
-        + ", ".join(f"{statuses.get(status, 0):,} {status}" for status in STATUSES)
-    ]
+    by_status = ", ".join(f"{statuses.get(status, 0):,} {status}" for status in STATUSES)
+    lines = [f"{total:,} row{'s' * (total != 1)}" + ("" if "" in statuses else f": {by_status}")]
     lines += [f"{count:9,}  {printable(reason)}" for reason, count in reasons.most_common(LISTED_REASONS)]
     if len(reasons) > LISTED_REASONS:
         lines.append(f"{'':9}  and {len(reasons) - LISTED_REASONS} rarer reasons; see the notes column")

@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Callable, Collection, Iterator, Mapping
+from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,15 @@ from typing import Any
 import msgspec
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from heartage_model.app.cells import unescape_formula
 from heartage_model.app.inputs import PathLike
 from heartage_model.errors import InputError
 from heartage_signal import RecordingError
 from heartage_signal.io.fields import check_size, reading
-from heartage_signal.io.sheets import MAX_COLUMNS, MISSING, Chunk, Row, open_sheet, read_text, tidy
+from heartage_signal.io.sheets import DECIMAL_COMMA, MAX_COLUMNS, MISSING, Row, numbers, open_sheet, read_text, tidy
 
 MAX_TEXT_MIB = 2048  # a million rows of measures take about 1,200
 MAX_JSON_MIB = 1024
@@ -33,7 +36,11 @@ _ALIASES = {
     "record_name": "record",
     "subject_id": "subject",
 }
-_YEARS = re.compile(r"\s*(y|yrs?|years?)\s*$", re.IGNORECASE)
+_YEARS = r"(?i)\s*(y|yrs?|years?)$"
+_LABELS = ("sex", "subject", "group", "status", "notes", "age_blocked_by")
+_Cells = tuple[
+    list[str], list[Any], pd.Index
+]  # the header, an Arrow array of text for each column, and the line numbers
 # Unlike an empty cell, one that cannot be read must not let the recording's own age or sex stand in silently.
 UNREADABLE_AGE, UNREADABLE_SEX = np.inf, "?"
 _SEXES = {
@@ -48,19 +55,46 @@ def column_name(cell: str) -> str:
     return _ALIASES.get(name, name)
 
 
-def read_table(path: PathLike, required: Collection[str], numeric: Collection[str] = ()) -> pd.DataFrame:
-    """A table indexed by line number. `numeric` columns and `age` hold floats, and every other one text."""
+def read_table(path: PathLike, required: Collection[str], known: Collection[str] = ()) -> pd.DataFrame:
+    """Every cell as text, indexed by line number, with the header as written in `attrs["headers"]`.
+
+    The header is the row that best names the `required` and `known` columns.
+    """
     path = Path(path)
     try:
         with reading("the table", quote=False):
-            table = (
-                _parquet(path, numeric) if path.suffix.lower() in _PARQUET_SUFFIXES else _sheet(path, required, numeric)
-            )
+            is_parquet = path.suffix.lower() in _PARQUET_SUFFIXES
+            header, cells, lines = _parquet(path) if is_parquet else _sheet(path, required, known)
+            if not len(lines):
+                raise RecordingError("it has a header but no rows")
+            table = _frame(header, cells, lines)
     except RecordingError as error:
         raise InputError(f"{path}: {error}") from error
     if absent := [name for name in required if name not in table]:
         raise InputError(f"{path}: it has no column named {' or '.join(absent)}")
     return table
+
+
+def with_numbers(table: pd.DataFrame, names: Collection[str], source: PathLike) -> pd.DataFrame:
+    """The table with those of these columns that it has as floats, and NA or the like emptied in labels."""
+    columns = dict(table.items())
+    has_decimal_commas = cache(lambda: any(column.str.fullmatch(DECIMAL_COMMA).any() for _, column in table.items()))
+    for name in columns.keys() & set(names):
+        try:
+            columns[name] = pc.cast(pa.array(table[name].replace("", None)), pa.float64()).to_numpy(
+                zero_copy_only=False
+            )
+        except pa.ArrowInvalid:
+            # An age that is no number costs its row the result, not the table its use.
+            cells = table[name].str.replace(_YEARS, "", regex=True) if name == "age" else table[name]
+            try:
+                unreadable = UNREADABLE_AGE if name == "age" else None
+                columns[name] = numbers(cells.tolist(), table.index.tolist(), name, has_decimal_commas, unreadable)
+            except RecordingError as error:
+                raise InputError(f"{source}: {error}") from error
+    for name in columns.keys() & set(_LABELS) - set(names):
+        columns[name] = table[name].mask(table[name].str.lower().isin(MISSING - {"none"}), "")
+    return pd.DataFrame(columns, table.index)
 
 
 def parse_sexes(cells: pd.Series, codes: Mapping[str, str] | None, source: PathLike) -> pd.Series:
@@ -72,7 +106,9 @@ def parse_sexes(cells: pd.Series, codes: Mapping[str, str] | None, source: PathL
             f"{source}: sex is coded as numbers ({', '.join(digits[:4])}), which is ambiguous. "
             "Say what they mean, as in --sex-codes 0=male,1=female"
         )
-    return cells.map({cell: known.get(text, UNREADABLE_SEX) if text else "" for cell, text in spellings.items()})
+    return cells.map(
+        {cell: "" if text in MISSING else known.get(text, UNREADABLE_SEX) for cell, text in spellings.items()}
+    )
 
 
 def parse_sex(text: str) -> str:
@@ -91,55 +127,44 @@ def parse_sex_codes(codes: str | Mapping[Any, str] | None) -> dict[str, str] | N
     return {str(code).strip().lower(): parse_sex(sex) for code, sex in pairs}
 
 
-def _names(header: list[str]) -> dict[int, str]:
-    """Column number to name, for the columns that have one."""
-    names = {column: name for column, cell in enumerate(header) if (name := column_name(cell))}
-    if len(set(names.values())) < len(names):
-        repeated = pd.Series(names)
-        raise RecordingError(f"more than one column is named {repeated[repeated.duplicated()].iloc[0]}")
-    return names
-
-
-def _column(name: str, chunk: Chunk, column: int, numeric: Collection[str]) -> Any:
-    cells = chunk.columns[column]
-    if name == "age":  # one that is no number costs its row the heart age, not the table its use
-        return Chunk(chunk.lines, [tuple(_YEARS.sub("", cell) for cell in cells)]).numbers(
-            0, name, unreadable=UNREADABLE_AGE
+def _frame(header: list[str], cells: list[Any], lines: Any) -> pd.DataFrame:
+    columns, headers = {}, {}
+    for number, (title, texts) in enumerate(zip(header, cells, strict=True), 1):
+        column = pd.Series(pd.array(pc.utf8_trim_whitespace(texts), dtype="str"), lines)
+        if not (name := column_name(title)) and not (column != "").any():
+            continue
+        if (name := name or f"column_{number}") in columns:
+            raise RecordingError(f"more than one column is named {name}")
+        escaped = column.str.startswith("'").any()
+        columns[name], headers[name] = (
+            column.map(unescape_formula) if escaped else column,
+            unescape_formula(title.strip()) or name,
         )
-    if name in numeric:
-        return chunk.numbers(column, name)
-    texts = (unescape_formula(cell.strip()) for cell in cells)
-    return pd.array(["" if name != "record" and text.lower() in MISSING else text for text in texts], dtype="str")
+    table = pd.DataFrame(columns)
+    table.attrs["headers"] = headers
+    return table
 
 
-def _sheet(path: Path, required: Collection[str], numeric: Collection[str]) -> pd.DataFrame:
-    suffix = path.suffix.lower()
-    readings = (
-        _worksheets(path)
-        if suffix in _EXCEL_SUFFIXES
-        else _json(path)
-        if suffix == ".json"
-        else read_text(path, MAX_TEXT_MIB)
-    )
-    known = {*required, *numeric, "age", "sex", "path"}
+def _sheet(path: Path, required: Collection[str], known: Collection[str]) -> _Cells:
+    if path.suffix.lower() in _EXCEL_SUFFIXES:
+        readings = _worksheets(path)
+    else:
+        readings = _json(path) if path.suffix.lower() == ".json" else read_text(path, MAX_TEXT_MIB)
+    expected = {*required, *known, "age", "sex", "path"}
 
     def score(cells: list[str]) -> int:
         names = set(map(column_name, cells))
-        return len(names & known) + len(known) * names.issuperset(required)
+        return len(names & expected) + len(expected) * bool(required and names.issuperset(required))
 
     if (sheet := open_sheet(readings, score)) is None:
-        raise RecordingError(f"no row near its top names the columns {', '.join(required) or 'of any measure'}")
-    names = _names(sheet.header)
-    chunks = [
-        pd.DataFrame(
-            {name: _column(name, chunk, c, numeric) for c, name in names.items()},
-            list(chunk.lines),
-        )
-        for chunk in sheet.chunks()
-    ]
-    if not chunks:
-        raise RecordingError("it has a header but no rows")
-    return pd.concat(chunks)
+        raise RecordingError(f"no row near its top names the columns {', '.join(required or list(known)[:3])}")
+    lines: list[int] = []
+    pieces: list[list[Any]] = [[] for _ in sheet.header]
+    for chunk in sheet.chunks():
+        lines += chunk.lines
+        for piece, texts in zip(pieces, chunk.columns, strict=True):
+            piece.append(pa.array(texts, pa.large_string()))
+    return sheet.header, [pa.chunked_array(piece, pa.large_string()) for piece in pieces], pd.Index(lines)
 
 
 def _worksheets(path: Path) -> list[Callable[[], Iterator[Row]]]:
@@ -176,24 +201,16 @@ def _text(value: Any) -> str:
     )
 
 
-def _parquet(path: Path, numeric: Collection[str]) -> pd.DataFrame:
+def _parquet(path: Path) -> _Cells:
     import pyarrow.parquet
 
     with path.open("rb") as stream:
         file = pyarrow.parquet.ParquetFile(stream)
-        if (
-            file.metadata.num_columns > MAX_COLUMNS
-            or file.metadata.num_rows * file.metadata.num_columns > MAX_PARQUET_CELLS
-        ):
+        width, length = file.metadata.num_columns, file.metadata.num_rows
+        if width > MAX_COLUMNS or width * length > MAX_PARQUET_CELLS:
             raise RecordingError(f"it has more than {MAX_COLUMNS} columns or {MAX_PARQUET_CELLS:,} cells")
         table = file.read()
-    if not len(table):
-        raise RecordingError("it has no rows")
-    lines, columns = tuple(range(1, len(table) + 1)), {}
-    for number, name in _names(table.column_names).items():
-        column = table.column(number)
-        if (name in numeric or name == "age") and pyarrow.types.is_floating(column.type):
-            columns[name] = column.to_numpy().astype(float)
-        else:
-            columns[name] = _column(name, Chunk(lines, [tuple(map(_text, column.to_pylist()))]), 0, numeric)
-    return pd.DataFrame(columns, list(lines))
+    if nested := [field.name for field in table.schema if pa.types.is_nested(field.type)]:
+        raise RecordingError(f"the column {nested[0]} holds lists or records; a column for each value is needed")
+    cells = [column.cast(pa.large_string()).fill_null("") for column in table.columns]
+    return table.column_names, cells, pd.RangeIndex(1, length + 1)

@@ -24,8 +24,8 @@ _SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "us"
 
 
 def recognises(head: bytes) -> bool:
-    words = re.split(r"[,;\t|\r\n ()\"'\[\]_]+", head.replace(b"\0", b"").decode("latin-1"))
-    return len({standard_name(word) for word in words} - {None}) >= 2 and b"measures_version" not in head
+    cells = re.split(r"[,;\t|\r\n ]+", head.replace(b"\0", b"").decode("latin-1"))
+    return len({standard_name(_split(cell)[0]) for cell in cells} - {None}) >= 2
 
 
 def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:

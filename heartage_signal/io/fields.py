@@ -17,6 +17,7 @@ from heartage_signal.leads import standard_name
 from heartage_signal.recording import Recording, Sex
 
 MAX_AGE_YEARS = 120
+ANONYMISED_DAY, ANONYMISED_BIRTH_YEAR = date(1985, 1, 1), 1900  # what anonymisers write in place of the dates
 WHOLE_READ_S = 600.0  # a longer recording stays on disk, and is read a window at a time
 
 _MV_PER_UNIT = {
@@ -45,7 +46,7 @@ def plausible_age(years: float) -> float | None:
 
 def age_on(day: date | None, born: date | None) -> float | None:
     """Completed years: a fraction would give the birth date away."""
-    if day is None or born is None:
+    if day is None or born is None or day == ANONYMISED_DAY or born.year <= ANONYMISED_BIRTH_YEAR:
         return None
     return plausible_age(float(day.year - born.year - ((day.month, day.day) < (born.month, born.day))))
 

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -21,7 +21,7 @@ MAX_COLUMNS = 2000
 CHUNK_ROWS = 10_000
 MISSING = frozenset(["", "na", "n/a", "#n/a", "nan", "null", "none", "-", "--", ".", "?", "\N{EN DASH}", "\N{EM DASH}"])
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
-_DECIMAL_COMMA = re.compile(r"[-+]?\d+,\d+")
+DECIMAL_COMMA = r"[-+]?(?:(?:0|\d{4,}),\d+|\d+,(?:\d\d?|\d{4,}))"  # one that cannot separate thousands
 # Marks that can only group thousands: spaces, apostrophes, and a comma or point before the other one.
 _GROUPING = re.compile(r"(?<=\d)(?:[ ']|,(?=[\d,]+\.)|\.(?=[\d.]+,))(?=\d{3}\b)")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n?|\n)|[^\r\n]+")
@@ -37,30 +37,10 @@ class Chunk:
     columns: list[tuple[str, ...]]
 
     def numbers(self, column: int, name: str, *, unreadable: float | None = None) -> Floats:
-        """NaN where a cell is empty. A cell that is no number is an error, unless `unreadable` stands in for it."""
-        try:
-            return np.array([cell or "nan" for cell in self.columns[column]], float)
-        except ValueError:
-            texts = [tidy(cell).replace("\N{MINUS SIGN}", "-") for cell in self.columns[column]]
-        values = np.full(len(texts), np.nan)
-        for row, (line, text) in enumerate(zip(self.lines, texts, strict=True)):
-            if _THOUSANDS.fullmatch(text) and not self._has_decimal_commas:
-                raise SheetError(
-                    f"line {line}: {text} in {name} may have a decimal comma or a thousands separator; "
-                    "save the numbers with a decimal point and no separator"
-                )
-            try:
-                values[row] = np.nan if text.lower() in MISSING else float(_GROUPING.sub("", text).replace(",", "."))
-            except ValueError:
-                if unreadable is None:
-                    raise SheetError(f"line {line}: the value in {name} is not a plain number") from None
-                values[row] = unreadable
-        return values
+        def has_decimal_commas() -> bool:
+            return any(re.fullmatch(DECIMAL_COMMA, cell.strip()) for cells in self.columns for cell in cells)
 
-    @cached_property
-    def _has_decimal_commas(self) -> bool:
-        cells = (cell.strip() for column in self.columns for cell in column)
-        return any(_DECIMAL_COMMA.fullmatch(cell) and not _THOUSANDS.fullmatch(cell) for cell in cells)
+        return numbers(self.columns[column], self.lines, name, cache(has_decimal_commas), unreadable)
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,3 +108,33 @@ def text_readings(content: bytes) -> list[Callable[[], Iterator[Row]]]:
 def read_text(path: Path, limit_mib: int) -> list[Callable[[], Iterator[Row]]]:
     check_size(path, limit_mib)
     return text_readings(path.read_bytes())
+
+
+def numbers(
+    cells: Sequence[str],
+    lines: Sequence[int],
+    name: str,
+    has_decimal_commas: Callable[[], bool],
+    unreadable: float | None,
+) -> Floats:
+    """NaN where a cell is empty. A cell that is no number is an error, unless `unreadable` stands in for it."""
+    try:
+        return np.array([cell or "nan" for cell in cells], float)
+    except ValueError:
+        values: dict[str, float] = {}
+    for line, cell in zip(lines, cells, strict=True):
+        if cell in values:
+            continue
+        text = tidy(cell).replace("\N{MINUS SIGN}", "-")
+        if _THOUSANDS.fullmatch(text) and not has_decimal_commas():
+            raise SheetError(
+                f"line {line}: {text} in {name} may have a decimal comma or a thousands separator; "
+                "save the numbers with a decimal point and no separator"
+            )
+        try:
+            values[cell] = np.nan if text.lower() in MISSING else float(_GROUPING.sub("", text).replace(",", "."))
+        except ValueError:
+            if unreadable is None:
+                raise SheetError(f"line {line}: the value in {name} is not a plain number") from None
+            values[cell] = unreadable
+    return np.array([values[cell] for cell in cells])

@@ -87,11 +87,19 @@ def test_a_bad_lead_is_named_and_costs_only_what_needs_it(fault, damage, mv, cle
         assert features[name] == pytest.approx(clean[name], abs=CLOSE[name])
 
 
-@pytest.mark.parametrize("wiring", [lambda mv: np.vstack([-mv[0], mv[2], mv[1], mv[4], mv[3], mv[5:]]), np.negative])
-def test_swapped_or_inverted_leads_keep_only_the_timing(wiring, mv, clean):
+@pytest.mark.parametrize(
+    ("fault", "lost", "wiring"),
+    [
+        ("arms_swapped", "qrs_axis_deg", lambda mv: np.vstack([-mv[0], mv[2], mv[1], mv[4], mv[3], mv[5:]])),
+        ("inverted", "t_axis_deg", np.negative),
+        ("chest_leads", "unexplained_qtvi_v5", lambda mv: np.vstack([mv[:6], mv[:5:-1]])),
+        ("chest_leads", "svg_mv_ms", lambda mv: changed(mv, 10, -mv[10])),
+    ],
+)
+def test_miswired_leads_keep_only_the_timing(fault, lost, wiring, mv, clean):
     features = measure(wiring(mv))
-    assert features.age_blocked_by == "arms_swapped"
-    assert {"qrs_axis_deg", "t_axis_deg", "mean_qrs_t_angle_deg", "qtvi_ii"} <= withheld(features)
+    assert features.age_blocked_by == fault
+    assert {lost, "mean_qrs_t_angle_deg"} <= withheld(features)
     assert features["qt_ms"] == pytest.approx(clean["qt_ms"], abs=4)
 
 

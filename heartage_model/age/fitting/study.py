@@ -69,6 +69,7 @@ def prepare_study(table: pd.DataFrame, required: list[str], *, hold_out: bool) -
     left_out, usable = {}, pd.Series(True, rows.index)
     for reason, faulty in {
         "no subject or group": (rows.subject == "") | (rows.group == ""),
+        "a copy of an earlier row": rows.duplicated(["subject", "group", *required]) & bool(required),
         "sex is not male or female": ~rows.sex.isin(SEXES),
         f"age unknown or under {YOUNGEST_AGE:g}": ~rows.age.between(YOUNGEST_AGE, AGE_LIMITS[1]),
         "no heart age may be given (age_blocked_by)": blocks != "",
@@ -87,4 +88,6 @@ def prepare_study(table: pd.DataFrame, required: list[str], *, hold_out: bool) -
 def require(study: Study, found: int, needed: int, what: str) -> None:
     if found < needed:
         losses = "".join(f"; {count} recordings were left out: {reason}" for reason, count in study.left_out.items())
-        raise InputError(f"fitting needs at least {needed} {what}, and the table has {found}{losses}")
+        labels = ", ".join(study.rows.group.unique()[:8])
+        groups = f"; its groups are: {labels}" if labels and not {HEALTHY, DISEASED} <= set(study.rows.group) else ""
+        raise InputError(f"fitting needs at least {needed} {what}, and the table has {found}{groups}{losses}")

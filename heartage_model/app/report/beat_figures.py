@@ -17,6 +17,7 @@ from heartage_model.app.report.style import (
     new_axes,
     tidy_axes,
 )
+from heartage_model.errors import InputError
 from heartage_signal import Analysis, Features, Recording
 from heartage_signal.averaging import lead_mixture
 from heartage_signal.leads import LIMB_LEADS, STANDARD_LEADS
@@ -159,6 +160,8 @@ def plot_vectorcardiogram(analysis: Analysis) -> Figure:
 
 def plot_hf_qrs(features: Features) -> Figure:
     """The 150-250 Hz RMS in each lead, from features extracted with `per_lead=True`."""
+    if "hf_qrs_ii_uv" not in features:
+        raise InputError("this needs features extracted with per_lead=True")
     values = np.array([features[f"hf_qrs_{lead.lower()}_uv"] for lead in STANDARD_LEADS])
     figure, axes = new_axes(2.1, ylabel="RMS, µV")
     axes.bar(STANDARD_LEADS, np.nan_to_num(values), color=BLUE, width=0.7)

@@ -11,7 +11,14 @@ from heartage_model.app.report.style import as_data_uri
 from heartage_model.errors import InputError
 
 LISTED_REASONS, LISTED_RECORDS = 15, 10
-FIXABLE = ("arms_swapped", "wrong_gain", "lead_fault", "unmeasurable")  # faults of the file or the recording session
+FIXABLE = (
+    "arms_swapped",
+    "inverted",
+    "chest_leads",
+    "wrong_gain",
+    "lead_fault",
+    "unmeasurable",
+)  # faults of the file or the recording session
 
 
 def cohort_page(table: pd.DataFrame, *, name: str = "Cohort") -> str:

@@ -26,6 +26,8 @@ def report(source: Path, output: Path, extraction: Extraction, who: Who, jobs: i
     if source.is_dir() or (
         source.suffix.lower() in TABLE_SUFFIXES and not (source.exists() and is_recording(source, csv=True))
     ):
+        if not source.is_dir() and extraction != Extraction():
+            raise InputError("options for measuring recordings do not apply to a table")
         table = _from_folder(source, extraction, who, jobs) if source.is_dir() else _from_table(source, who)
         html, failed = (
             cohort_page(table, name=source.resolve().name),
@@ -35,7 +37,7 @@ def report(source: Path, output: Path, extraction: Extraction, who: Who, jobs: i
         html, failed = _one_record(main_file(source), extraction, who)
     with replacing(output) as draft:
         draft.write_text(html, encoding="utf-8")
-    say(f"Wrote {output}")
+    say(f"Wrote {output}" + ("; it says what could not be measured" if failed else ""))
     return 1 if failed else 0
 
 

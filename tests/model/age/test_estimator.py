@@ -107,12 +107,18 @@ def test_a_copy_of_the_features_is_still_obeyed(clean):
 )
 def test_years_sum_to_the_gap_and_ages_stay_in_range(clean, age, sex, seed, scatter):
     rng = np.random.default_rng(seed)
-    result = estimate_heart_age(
-        {name: value * (1 + scatter * rng.normal()) for name, value in clean.measures.items()}, age=age, sex=sex
-    )
-    assert 0 <= result.heart_age_low <= result.heart_age <= result.heart_age_high <= 120
-    assert sum(result.years.values()) == pytest.approx(result.gap_years, abs=1e-8)
+    shapes = {name: clean[name] * (1 + scatter * rng.normal()) for name in clean if name.startswith("shape_")}
+    result = estimate_heart_age(dict(clean) | shapes, age=age, sex=sex)
     assert 20 <= result.ecg_age <= 90
+    if result.reason != "it would lie outside 0 to 120 years":
+        assert 0 <= result.heart_age_low <= result.heart_age <= result.heart_age_high <= 120
+        assert sum(result.years.values()) == pytest.approx(result.gap_years, abs=1e-8)
+
+
+@pytest.mark.parametrize("value", [-999, 0.106])
+def test_an_impossible_interval_gives_no_heart_age(clean, value):
+    result = estimate_heart_age(dict(clean) | {"p_duration_ms": value}, age=50, sex="male")
+    assert "p_duration_ms is not" in result.reason
 
 
 def test_an_axis_has_no_cliff_at_180_degrees(clean):

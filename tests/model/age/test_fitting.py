@@ -115,7 +115,10 @@ def unrepeatable(rows):
         (lambda rows: rows.assign(qtvi_ii=np.nan), "withheld .most often qtvi_ii"),
         (lambda rows: rows.assign(qtvi_ii=rows.qtvi_ii + 9 * (rows.group == "diseased")), "separate the groups"),
         (lambda rows: rows.assign(measures_version=rows.index % 2), "mixes measures"),
-        (lambda rows: pd.concat([rows.drop_duplicates("subject")] * 2), "copies of each other"),
+        (
+            lambda rows: pd.concat([rows.drop_duplicates("subject")] * 2),
+            "5 repeat recordings.*a copy of an earlier row",
+        ),
         (unrepeatable, "θ is undefined for y1"),
     ],
 )

@@ -116,6 +116,13 @@ def test_annotate_keeps_records_of_one_name_apart(heartage, folder, short):
         assert wfdb.read_annotations(f"marks/{name}", annotator="ann").symbol.count("N") == len(short.qrs_onsets_s)
 
 
+def test_annotate_replaces_only_its_own_files(heartage, folder):
+    (folder / "b.ann").write_text("someone's marks")
+    for _ in range(2):
+        assert "2 annotated" in heartage("annotate", folder, "-o", folder).err
+    assert (folder / "b.ann").read_text() == "someone's marks"
+
+
 def test_fit_then_predict_with_that_model(heartage, tmp_path):
     table = simulated_cohort().assign(record=lambda cohort: cohort.index)
     table.assign(sex=table.sex.map({"male": 1, "female": 2})).to_excel("cohort.xlsx", index=False)
@@ -145,6 +152,7 @@ def test_fit_then_predict_with_that_model(heartage, tmp_path):
         ("features in -o out.txt", "must end in .csv"),
         ("features in --every 0", "every must be"),
         ("features in --resume", "-o"),
+        ("features absent -o old.csv", "absent: no such file"),
         ("features nothing", "no recordings found"),
         ("simulate -o in/b", "not simulated"),
         ("simulate -o x --duration 1e9", "duration_s must be"),

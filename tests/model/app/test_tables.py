@@ -8,7 +8,7 @@ from heartage_model import InputError
 from heartage_model.app.cells import escape_formula, unescape_formula
 from heartage_model.app.cohort import predict_cohort
 from heartage_model.app.subjects import Subjects
-from heartage_model.app.tables import read_table
+from heartage_model.app.tables import read_table, with_numbers
 
 PATHS = ["in/00123.hea", "in/Müller.edf"]
 CLEAN = "record,age,sex\n00123,52.5,female\nMüller,61,male\n"
@@ -60,6 +60,7 @@ def test_repeated_names_need_paths(tmp_path):
         ("record,age,sex\na,50,0\nb,60,1\n", "ambiguous.*--sex-codes"),
         ("record,age\na,50\nb,51\nA.hea,60\n", "lines 2 and 4 are both for the record a"),
         ("name,age\na,50\n", "no column named record"),
+        ("record,sex,Age at ECG\na,f,50\n", "rename age_at_ecg"),
         ("record,weight\na,50\n", "no column named age or sex"),
         ("record,age,Age\na,50,51\n", "more than one column is named age"),
         ("record,age,sex\na,52,5,f\n", "line 2 has 4 cells"),
@@ -76,7 +77,7 @@ def test_what_is_ambiguous_is_refused(tmp_path, text, cause):
 def test_a_comma_that_may_separate_thousands_is_refused(tmp_path):
     (tmp_path / "t.csv").write_text('hf\n"1,234"\n980\n')
     with pytest.raises(InputError, match="line 2: 1,234 in hf"):
-        read_table(tmp_path / "t.csv", ["hf"], ["hf"])
+        with_numbers(read_table(tmp_path / "t.csv", ["hf"]), ["hf"], "t.csv")
 
 
 def test_options_beat_the_table_which_beats_the_file(heartage, folder, tmp_path):
