@@ -101,7 +101,7 @@ def assess_trust(
         if lead not in faults and lead not in beat.leads
     ]
     if len(beat.leads) < len(INDEPENDENT_LEADS):
-        notes.append(f"boundaries rest on {len(beat.leads)} of the {len(INDEPENDENT_LEADS)} independent leads")
+        notes.append(f"boundaries rest on fewer than {len(INDEPENDENT_LEADS)} independent leads")
     if lost_s := np.count_nonzero(quality.spoiled) * quality.block_samples / recording.fs:
         notes.append(f"left out {lost_s:.1f} s of missing, flat or clipped signal")
     return Trust(rhythm, doubts, faults, next((name for name, found in blocks.items() if found), ""), tuple(notes))

@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the shell blocks need sh")
-@pytest.mark.parametrize("page", ["walkthroughs.md", "fitting.md"])
+@pytest.mark.parametrize("page", ["walkthroughs.md", "fitting.md", "outcomes.md"])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "sample_records").symlink_to(ROOT / "sample_records")
     monkeypatch.chdir(tmp_path)

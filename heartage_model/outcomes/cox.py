@@ -1,7 +1,7 @@
 """Cox regression by cumulative sums.
 
 statsmodels gives the same estimates, but loops in Python over the event times, and its elastic net over the
-covariates too. That is too slow for 100,000 rows or a wide embedding.
+covariates too. That is slow for the hundreds of fits of a penalty path or of subgroups.
 """
 
 from dataclasses import dataclass

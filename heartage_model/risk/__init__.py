@@ -52,8 +52,8 @@ def risk_scores(table: pd.DataFrame, *, cholesterol_unit: str = "mg/dL") -> pd.D
     ages = prevent.risk_age(scores["prevent_cvd_10y"], np.nan_to_num(inputs["female"]))
     youngest, oldest = prevent.RANGES["age"]
     faults["prevent_risk_age"] = {
-        f"it is under {youngest}": ages < youngest,
-        f"it is over {oldest}": ages > oldest,
+        f"the risk is below an optimal {youngest}-year-old's": ages < youngest,
+        f"the risk is above an optimal {oldest}-year-old's": ages > oldest,
     } | faults["prevent_cvd_10y"]
     scores["prevent_risk_age"] = np.where((ages >= youngest) & (ages <= oldest), ages, np.nan)
     if calcium:

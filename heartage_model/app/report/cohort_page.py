@@ -1,5 +1,8 @@
 """A cohort's page. Its size does not grow with the number of rows."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import pandas as pd
 
 from heartage_model.age.figures import MAX_PANELS, plot_heart_ages
@@ -11,14 +14,9 @@ from heartage_model.app.report.style import as_data_uri
 from heartage_model.errors import InputError
 
 LISTED_REASONS, LISTED_RECORDS = 15, 10
-FIXABLE = (
-    "arms_swapped",
-    "inverted",
-    "chest_leads",
-    "wrong_gain",
-    "lead_fault",
-    "unmeasurable",
-)  # faults of the file or the recording session
+# Faults of the file or the electrodes, which someone may be able to put right.
+FIXABLE = ("arms_swapped", "inverted", "chest_leads", "wrong_gain", "lead_fault", "unmeasurable")
+ROUTINE_NOTES = ("shorter than", "no heart age", "variability measures rest", "boundaries rest")
 
 
 def cohort_page(table: pd.DataFrame, *, name: str = "Cohort") -> str:
@@ -48,9 +46,11 @@ def cohort_page(table: pd.DataFrame, *, name: str = "Cohort") -> str:
             :LISTED_REASONS
         ],
         largest=given.loc[given.gap_years.abs().nlargest(LISTED_RECORDS).index].to_dict("records"),
-        faulty=[
-            row | {"causes": "; ".join(summary.causes_in(row["notes"].removeprefix(f"{row['path']}: ")))}
-            for row in faulty.head(LISTED_RECORDS).to_dict("records")
-        ],
+        faulty=[row | {"causes": _faults(row)} for row in faulty.head(LISTED_RECORDS).to_dict("records")],
         faulty_count=len(faulty),
     )
+
+
+def _faults(row: Mapping[Any, Any]) -> str:
+    causes = summary.causes_in(row["notes"].removeprefix(f"{row['path']}: "))
+    return "; ".join([cause for cause in causes if not any(words in cause for words in ROUTINE_NOTES)] or causes)
