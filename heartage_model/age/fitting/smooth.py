@@ -20,8 +20,8 @@ OPTIONAL = (
     "svg_azimuth_deg", "svg_elevation_deg", "sai_qrst_mv_ms", "t_idr_percent", "rmssd_ms",
 )  # fmt: skip
 KNOT_QUANTILES = (0.005, 0.08, 0.33, 0.67, 0.92, 0.995)
-# Chosen by cross-validation by patient on PTB-XL; the optimum is broad.
-RIDGE, ROUGHNESS, INSTABILITY = 2.0, 10.0, 3000.0
+# Chosen by cross-validation by patient on PTB-XL. More INSTABILITY gives steadier repeats, but separates less well.
+RIDGE, ROUGHNESS, INSTABILITY = 10.0, 10.0, 6000.0
 IMAGINED_REPEATS = 4000
 COMPRESSION_SDS = 0.7  # of the healthy spread
 MIN_KNOWN_SHARE = 0.5
