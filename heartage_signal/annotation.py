@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from heartage_signal.recording import Recording
 from heartage_signal.windows import WINDOW_S
 
 OVERLAP_S = 8.0  # each side of a piece, so that its beats are judged among their neighbours
+MIN_PIECE_S = 30.0  # in shorter ones, noise passes for beats more easily
 SAME_BEAT_S = 0.15
 P_MARGIN_MS = 15
 BEAT_SYMBOLS = ("N", "S", "V", "Q")  # in the order of the beat classes
@@ -63,17 +65,25 @@ class Annotations:
 def annotate(recording: Recording) -> Annotations:
     """Label every beat, from one lead up; beats of the dominant shape get their wave boundaries too.
 
-    The recording is taken in pieces of about 5 minutes, each with its own dominant shape.
+    The recording is taken in pieces of about 5 minutes, each with its own dominant shape. One that shows no beats is
+    tried again in halves, so that a bad stretch costs little more than itself.
     """
     edges = np.linspace(0, recording.duration_s, max(round(recording.duration_s / WINDOW_S), 1) + 1)
-    found, notes, last_beat_s = [], [], -np.inf
-    for start_s, stop_s in zip(edges, edges[1:], strict=False):  # noqa: RUF007
+    spans = list(pairwise(edges.tolist()))[::-1]
+    found, last_beat_s = [], -np.inf
+    lost: list[tuple[float, float, str]] = []
+    while spans:
+        start_s, stop_s = spans.pop()
         offset_s = max(start_s - OVERLAP_S, 0)
         piece = recording.window(offset_s, stop_s + OVERLAP_S - offset_s)
         try:
             times_s, marks = _marks(piece)
         except UnmeasurableError as error:
-            notes.append(f"{error}" if len(edges) == 2 else f"{start_s:.0f}-{stop_s:.0f} s: {error}")
+            if (half_s := (stop_s - start_s) / 2) >= MIN_PIECE_S:
+                spans += [(start_s + half_s, stop_s), (start_s, start_s + half_s)]
+            else:
+                goes_on = lost and lost[-1][1:] == (start_s, str(error))
+                lost.append((lost.pop()[0] if goes_on else start_s, stop_s, str(error)))
             continue
         offset_s = piece.start_s - recording.start_s
         times_s = times_s + offset_s
@@ -81,7 +91,8 @@ def annotate(recording: Recording) -> Annotations:
         last_beat_s = times_s[ours].max(initial=last_beat_s)
         found += [(seconds[ours & np.isfinite(seconds)] + offset_s, symbol, wave) for seconds, symbol, wave in marks]
     if not found:
-        raise UnmeasurableError(notes[0])
+        raise UnmeasurableError(lost[0][2])
+    notes = [f"{start_s:.0f}-{stop_s:.0f} s: {cause}" for start_s, stop_s, cause in lost]
     counts = [len(seconds) for seconds, _, _ in found]
     samples = np.round(np.concatenate([mark[0] for mark in found]) * recording.fs).clip(0, recording.n_samples - 1)
     order = np.argsort(samples, kind="stable")

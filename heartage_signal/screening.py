@@ -25,6 +25,7 @@ FLUTTER_CYCLE_MS = (160, 300)
 MIN_COMPARED_SAMPLES = 8
 STEADY = 0.02  # rhythms that are more regular than this count alike
 MAX_LOG_ODDS = 8.0  # so that no one sign decides alone
+MAX_PROMINENCE = 20.0  # beats that stand out further are no surer
 SPIKE_CREST = 6  # hum and noise peak at less than this many times their mean power
 SPIKE_AFTER_ONSET_MS = 12
 _POLARITY_ROWS = [STANDARD_LEADS.index(lead) for lead in ("I", "aVF", "V5", "V6")]
@@ -59,7 +60,7 @@ def noise_signs(beats: Beats, leads: int) -> Signs:
         middle(abs(rr - beats.typical_rr_ms)) / beats.typical_rr_ms,
     )
     return {
-        "prominence": math.log(min(max(clarity.prominence, _TINY), 10)),
+        "prominence": math.log(min(max(clarity.prominence, _TINY), MAX_PROMINENCE)),
         "distance": distance,
         "distance_per_lead": distance / leads,
         "per_lead": 1 / leads,

@@ -21,9 +21,10 @@ from heartage_signal.leads import INDEPENDENT_LEADS, LIMB_LEADS, STANDARD_LEADS
 from heartage_signal.quality import assess_quality
 from heartage_signal.stacking import stack_beats
 
-# The share of records without the finding that a screen may flag.
-FALSE_ALARMS = {
-    "noise": 0.002,
+# The share of records without the finding that a screen may flag. Noise lies far from nearly every heart, so its
+# screen decides at even odds, which leaves room for rhythms wilder than these.
+FALSE_ALARMS: dict[str, float | None] = {
+    "noise": None,
     "no_sinus_p": 0.01,
     "paced": 0.002,
     "arms_swapped": 0.003,
@@ -33,7 +34,7 @@ FALSE_ALARMS = {
 NOISE_RECORDINGS = 2500
 CREDIT = (
     "Fitted on PTB-XL (Wagner et al. 2020), Chapman-Shaoxing (Zheng et al. 2020), "
-    "LUDB (Kalyakulina et al. 2020) and the MIT-BIH Noise Stress Test"
+    "LUDB (Kalyakulina et al. 2020) and the MIT-BIH Arrhythmia and Noise Stress Test databases"
 )
 
 
@@ -73,9 +74,21 @@ def noise_signs(recording: Recording, rng: np.random.Generator) -> screening.Sig
     """Of one, two or all of the independent leads."""
     leads = list(rng.choice(INDEPENDENT_LEADS, rng.choice([1, 2, len(INDEPENDENT_LEADS)]), replace=False))
     mv = recording.to_millivolts()[[recording.leads.index(lead) for lead in leads]]
-    some = Recording.from_array(mv, fs=recording.fs, leads=leads)
-    quality = assess_quality(some)
-    return screening.noise_signs(find_beats(some, quality, decimate(some, quality)), len(quality.leads))
+    return all_noise_signs(Recording.from_array(mv, fs=recording.fs, leads=leads))
+
+
+def all_noise_signs(recording: Recording) -> screening.Signs:
+    quality = assess_quality(recording)
+    return screening.noise_signs(find_beats(recording, quality, decimate(recording, quality)), len(quality.leads))
+
+
+def arrhythmias(data: Path) -> Iterator[tuple[str, Recording]]:
+    """Real beats that are irregular and unlike each other, as the peaks of noise are."""
+    for header in sorted((data / "mitdb").glob("*.hea")):
+        recording = read_ecg(header)
+        for duration_s in (10, 60, 300):
+            for start_s in range(0, int(recording.duration_s) - duration_s, max(duration_s, 30)):
+                yield f"mitdb-{header.stem}", recording.window(start_s, duration_s)
 
 
 def noise_alone(data: Path, rng: np.random.Generator) -> Iterator[tuple[str, Recording]]:
@@ -106,6 +119,9 @@ def collect(data: Path) -> dict[str, pd.DataFrame]:
     for subject, recording in noise_alone(data, rng):
         with suppress(RecordingError):
             rows["noise"].append(noise_signs(recording, rng) | {"label": 1, "subject": subject})
+    for subject, recording in arrhythmias(data):
+        with suppress(RecordingError):
+            rows["noise"].append(all_noise_signs(recording) | {"label": 0, "subject": subject})
     for number, record in enumerate(labelled_records(data).itertuples()):
         recording = read_ecg(record.path)
         with suppress(RecordingError):
@@ -127,10 +143,12 @@ def collect(data: Path) -> dict[str, pd.DataFrame]:
     return {screen: pd.DataFrame(found).dropna() for screen, found in rows.items()}
 
 
-def fit(rows: pd.DataFrame, false_alarms: float) -> pd.Series:
+def fit(rows: pd.DataFrame, false_alarms: float | None) -> pd.Series:
     inputs = rows.drop(columns=["label", "subject"])
-    weights = pd.Series(LogisticRegression(max_iter=1000).fit(inputs, rows.label).coef_[0], inputs.columns)
-    weights["intercept"] = -(inputs @ weights)[rows.label == 0].quantile(1 - false_alarms)
+    model = LogisticRegression(max_iter=1000).fit(inputs, rows.label)
+    weights = pd.Series(model.coef_[0], inputs.columns)
+    without = (inputs @ weights)[rows.label == 0]
+    weights["intercept"] = model.intercept_[0] if false_alarms is None else -without.quantile(1 - false_alarms)
     return weights
 
 
@@ -140,7 +158,7 @@ def flagged(rows: pd.DataFrame, weights: pd.Series) -> pd.Series:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path, help="folder with ptb-xl, chapman, ludb and noise")
+    parser.add_argument("data", type=Path, help="folder with ptb-xl, chapman, ludb, mitdb and noise")
     screens = {}
     for screen, rows in collect(parser.parse_args().data).items():
         fold = datasets.folds(rows.subject)
