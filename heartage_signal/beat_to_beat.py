@@ -21,6 +21,7 @@ MISFIT_POWER = 5.0  # times the median beat's: beyond it, noise has spoiled the 
 NOISE_PROBES = 4
 COLOUR_EXPONENT, COLOUR_LIMITS = 0.6, (1.0, 2.5)  # matches the recorded wander, motion and muscle noise
 ST_MS, T_MS, AFTER_T_MS = 70, 200, 25  # the T window: past the ST segment, at most this long, and just past its end
+QUIET_UNTIL_MS = 50  # before the QRS centre
 _TINY = 1e-20
 
 
@@ -65,8 +66,21 @@ def wave_shifts(stack: BeatStack, mixture: Float32s, start_ms: float, stop_ms: f
     powers = np.square(parts[good, 4:]).sum(axis=0) / max(np.count_nonzero(good), 1) + _TINY
     white = powers[1:].mean()
     coloured = powers[0] * min(max((powers[0] / white) ** COLOUR_EXPONENT, COLOUR_LIMITS[0]), COLOUR_LIMITS[1])
-    noise_ms, white_ms = (np.sqrt([max(coloured, white), white]) * ms_per_sample / abs(scales[3, 3] + _TINY)).tolist()
+    noise = max(coloured, white, _power_before_qrs(stack, beats[good], basis[:, 3]))
+    noise_ms, white_ms = (np.sqrt([noise, white]) * ms_per_sample / abs(scales[3, 3] + _TINY)).tolist()
     return WaveShifts(np.where(good, shifts * ms_per_sample, np.nan), noise_ms, white_ms)
+
+
+def _power_before_qrs(stack: BeatStack, beats: Float32s, probe: Floats) -> float:
+    """The variance that the shift's own probe finds where the wave is not, in the quietest such window.
+
+    Electrode motion is as slow as the wave itself, so faster ripples show too little of it.
+    """
+    stop = max(stack.centre - round(QUIET_UNTIL_MS * stack.fs / 1000), len(probe))
+    starts = np.arange(stop - len(probe) + 1)
+    probes = np.zeros((stop, len(starts)))
+    probes[starts + np.arange(len(probe))[:, None], starts] = probe[:, None]
+    return float((beats[:, :stop] @ probes).var(axis=0).min()) if len(beats) else 0.0
 
 
 @cache

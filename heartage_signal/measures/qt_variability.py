@@ -14,7 +14,7 @@ from heartage_signal.measure import LONG_BEATS, LONG_S, Family, Measure, Needs, 
 
 OUTLIER_MEDIAN_DEVIATIONS = 6.0  # four standard deviations
 SHAPE_NOISE_MS = 1.2  # this much of the estimated noise may be the T wave's own changes of shape, and is left in
-MAX_NOISE_MS, MAX_NOISE_SHARE = 3.0, 0.5  # past both, the second as a share of the variance, the rest is unknown
+MAX_NOISE_MS, MAX_NOISE_SHARE = 3.0, 0.4  # past both, the second as a share of the variance, the rest is unknown
 MIN_SIGNAL_SHARE = 0.25  # of the variance; less cannot be told from the error in the noise's estimate
 MIN_VARIANCE_MS2 = 1e-4  # the precision of the timing itself
 RR_MEMORIES = (4, 16, 64)  # beats: QT follows the rate both at once and over a minute

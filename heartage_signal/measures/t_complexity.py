@@ -10,11 +10,13 @@ from heartage_signal.uncertainty import noise_covariance
 
 MIN_SIGNAL_SHARE = 0.25  # of a component's power; less cannot be told from the error in the noise's estimate
 HARMLESS_IDR_PERCENT = 1.0  # noise that adds less leaves a healthy T wave apart from a complex one
+SMOOTHING_MS = 20  # faster muscle noise is not in the coarse beats, so its power could not be subtracted
 _NOISY = "noise dominates the T wave's smaller components"
 
 
 def compute(analysis: Analysis) -> Values:
-    t_wave = analysis.leads[INDEPENDENT_ROWS, analysis.waves.t].astype(float)
+    sums = analysis.leads[INDEPENDENT_ROWS, analysis.waves.t].cumsum(axis=1, dtype=float)
+    t_wave = (sums[:, SMOOTHING_MS:] - sums[:, :-SMOOTHING_MS]) / SMOOTHING_MS
     mixture = lead_mixture(analysis.average_beat.leads)[INDEPENDENT_ROWS]
     products = t_wave @ t_wave.T
     noise = mixture @ noise_covariance(analysis.stack, analysis.waves.t) @ mixture.T * t_wave.shape[1]
@@ -38,7 +40,7 @@ FAMILY = Family(
             "T-wave IDR",
             "%",
             "100 s2 s3 / s1², of the singular values s from QRS offset to T offset, "
-            "noise power subtracted (our definition)",
+            "smoothed over 20 ms, noise power subtracted (our definition)",
             QRST_SHAPE,
             "IDR",
         ),

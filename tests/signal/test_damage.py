@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import signal
 
-from heartage_signal import Recording, RecordingError, analyse, extract_features
+from heartage_signal import Recording, RecordingError, analyse, annotate, extract_features
 from heartage_signal.leads import INDEPENDENT_ROWS, STANDARD_LEADS
 from heartage_signal.simulate import Scenario, simulate
 from heartage_signal.simulate.beat import beat_shape, twelve_leads
@@ -128,6 +128,30 @@ def test_noise_is_never_reported_as_variability():
     assert "noise" in features.why("qtvi_ii")
     assert "noise" in features.why("hf_qrs_rms_sum_uv")
     assert features["qt_ms"] > 0
+
+
+@pytest.mark.parametrize("rms_mv", [0.01, 0.03, 0.1])
+def test_noise_as_slow_as_the_t_wave_is_not_reported_as_qt_variability(rms_mv, mv, clean):
+    motion = signal.sosfiltfilt(signal.butter(4, [1, 5], "band", fs=1000, output="sos"), noise(8, mv.shape[1]))
+    features = measure(mv + twelve_leads(rms_mv * motion / motion.std()))
+    assert features.why("qtvi_ii") or features["qtvi_ii"] == pytest.approx(clean["qtvi_ii"], abs=0.3)
+
+
+def test_frequent_ectopy_in_one_noisy_lead_is_not_taken_for_noise():
+    simulation = simulate(Scenario(duration_s=300, fs=250, ectopy=0.3, noise_uv=60))
+    marks = annotate(Recording.from_array(simulation.recording.to_millivolts()[1:2], fs=250, leads=["II"]))
+    assert marks.is_beat.sum() == pytest.approx(len(simulation.ventricular), abs=2)
+
+
+def test_annotations_lose_little_more_than_the_stretch_without_beats():
+    simulation = simulate(Scenario(duration_s=600, fs=250))
+    mv = simulation.recording.to_millivolts()
+    mv[:, 280 * 250 :] = twelve_leads(0.1 * noise(8, 320 * 250))
+    marks = annotate(Recording.from_array(mv, fs=250, leads=STANDARD_LEADS))
+    seconds = marks.samples[marks.is_beat] / 250
+    assert np.sum(seconds < 279) == pytest.approx(np.sum(simulation.qrs_onsets_s < 279), abs=1)
+    assert seconds.max() < 300
+    assert marks.notes == ("300-600 s: no heartbeats stand out from the noise",)
 
 
 def test_a_long_stretch_without_beats_does_not_slow_the_rate(mv, clean):
