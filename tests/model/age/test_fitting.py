@@ -57,7 +57,8 @@ def test_intervals_cover_the_true_heart_age(cohort, method):
     assert unseen.true_heart_age.between(results["heart_age_low"], results["heart_age_high"]).mean() == pytest.approx(
         0.95, abs=0.025
     )
-    assert np.mean(results["gap_years"]) == pytest.approx(0, abs=0.5)
+    assert np.nanmean(results["gap_years"]) == pytest.approx(0, abs=0.5)
+    assert (unseen.true_heart_age[np.isnan(results["gap_years"])] < 10).all()  # only an estimate below 0 is withheld
 
 
 def test_the_papers_split_composites_and_report(cohort, paper):
