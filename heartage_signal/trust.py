@@ -1,6 +1,7 @@
 """Stage 7: what about this recording can be believed. Measures name the conditions that they need."""
 
 from dataclasses import dataclass
+from itertools import permutations
 from typing import Literal
 
 import numpy as np
@@ -82,7 +83,7 @@ def assess_trust(
     sizes = beat.mv.max(axis=1) - beat.mv.min(axis=1)
     rhythm = _rhythm(beats, stack, beat, waves)
     doubts = _voltage_doubts(recording, beat, float(sizes.max())) | _timing_doubts(rhythm, beats, beat, waves)
-    damage = quality.faults | _weak_leads(stack, beat, sizes.tolist())
+    damage = quality.faults | _copied_leads(beat, sizes.tolist()) | _weak_leads(stack, beat, sizes.tolist())
     faults = _unusable_leads(beat.leads, damage)
 
     wiring = _wiring_fault(beat, waves, rhythm, faults, doubts)
@@ -186,6 +187,17 @@ def _weak_leads(stack: BeatStack, beat: AverageBeat, sizes: list[float]) -> dict
         ):
             weak[lead] = "noisy"
     return weak
+
+
+def _copied_leads(beat: AverageBeat, sizes: list[float]) -> dict[str, str]:
+    """An export that wrote one channel twice. Which of the two is the true one cannot be told."""
+    if len(set(sizes)) == len(sizes):
+        return {}
+    return {
+        beat.leads[row]: f"the same as {beat.leads[other]}"
+        for row, other in permutations(range(len(sizes)), 2)
+        if beat.leads[row] in CHEST_LEADS and np.array_equal(beat.mv[row], beat.mv[other])
+    }
 
 
 def _lacks_qrs(stack: BeatStack, row: int) -> bool:

@@ -76,8 +76,8 @@ def _split(cell: str) -> tuple[str, str]:
 def _below_unit_row(sheet: Sheet, units: tuple[str, ...]) -> tuple[Sheet, tuple[str, ...]]:
     """Units may have a row of their own under the names, as in PhysioNet's exports."""
     first = list(islice(sheet.rows, 1))
-    cells = [tidy(cell).strip("'\"()[]") for _, row in first for cell in row]
-    if not any(_VOLTAGE.fullmatch(cell) for cell in cells):
+    cells = [tidy(cell).strip("'\"()[]-") for _, row in first for cell in row]
+    if not any(_VOLTAGE.fullmatch(cell) or cell.lower() in _SECONDS for cell in cells):
         return Sheet(sheet.header, chain(first, sheet.rows)), units
     return sheet, tuple(unit or cell for unit, cell in zip(units, chain(cells, repeat("")), strict=False))
 

@@ -111,6 +111,12 @@ def test_a_false_unit_withholds_voltages_but_not_angles(factor, mv, clean):
     assert features["mean_qrs_t_angle_deg"] == pytest.approx(clean["mean_qrs_t_angle_deg"], abs=1)
 
 
+def test_a_lead_written_twice_is_named(mv):
+    features = measure(changed(mv, 9, mv[8]))
+    assert features.age_blocked_by == "lead_fault"
+    assert "V3 is the same as V4" in features.why("mean_qrs_t_angle_deg")
+
+
 def test_leads_scaled_one_by_one_keep_only_the_timing(mv, clean):
     features = measure(mv / np.ptp(mv, axis=1, keepdims=True))
     assert "do not add up" in features.why("qrs_axis_deg")
