@@ -8,7 +8,14 @@ import numpy as np
 
 from heartage_signal.compiled import Float32s, Floats
 from heartage_signal.errors import RecordingError
-from heartage_signal.io.fields import choose_channels, from_channels, mv_per_unit, parse_number, reading
+from heartage_signal.io.fields import (
+    SECONDS_PER_UNIT,
+    choose_channels,
+    from_channels,
+    mv_per_unit,
+    parse_number,
+    reading,
+)
 from heartage_signal.io.sheets import Sheet, open_sheet, read_text, tidy
 from heartage_signal.leads import standard_name
 from heartage_signal.recording import MAX_FS_HZ, MIN_FS_HZ, Recording
@@ -20,7 +27,6 @@ GAP_STEPS = 2.5  # times rounded to the millisecond step unevenly, but never by 
 _LABEL = re.compile(r"[#'\"\s]*(.*?)(?:[\s_]*[(\[](\w*)[)\]]|[\s_]+(m?s|[munµμ]?v))?['\"]*", re.IGNORECASE | re.DOTALL)
 _VOLTAGE = re.compile(r"[munμ]?v", re.IGNORECASE)
 _TIME_NAMES = ("t", "time", "elapsed time", "timestamp", "seconds", "sec", "s", "ms")
-_SECONDS = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6}
 
 
 def recognises(head: bytes) -> bool:
@@ -60,7 +66,9 @@ def read(path: Path, *, fs: float | None, unit: str | None) -> Recording:
         steps: Floats = np.diff(lines).astype(float)
         steps = np.where(steps > GAP_LINES, steps, 1)
         if clock and np.isfinite(clock_times := np.concatenate(times)).all():
-            fs, steps = _from_clock(clock_times, _SECONDS.get((units[clock[0]] or labels[clock[0]]).lower()), fs)
+            fs, steps = _from_clock(
+                clock_times, SECONDS_PER_UNIT.get((units[clock[0]] or labels[clock[0]]).lower()), fs
+            )
         if fs is None:
             raise RecordingError("a CSV file needs a rate: give --fs, or a column `time_s` or `time_ms` of numbers")
         samples = _spread_out(np.concatenate(values), steps)
@@ -77,7 +85,7 @@ def _below_unit_row(sheet: Sheet, units: tuple[str, ...]) -> tuple[Sheet, tuple[
     """Units may have a row of their own under the names, as in PhysioNet's exports."""
     first = list(islice(sheet.rows, 1))
     cells = [tidy(cell).strip("'\"()[]-") for _, row in first for cell in row]
-    if not any(_VOLTAGE.fullmatch(cell) or cell.lower() in _SECONDS for cell in cells):
+    if not any(_VOLTAGE.fullmatch(cell) or cell.lower() in SECONDS_PER_UNIT for cell in cells):
         return Sheet(sheet.header, chain(first, sheet.rows)), units
     return sheet, tuple(unit or cell for unit, cell in zip(units, chain(cells, repeat("")), strict=False))
 

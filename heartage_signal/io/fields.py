@@ -20,6 +20,7 @@ MAX_AGE_YEARS = 120
 ANONYMISED_DAY, ANONYMISED_BIRTH_YEAR = date(1985, 1, 1), 1900  # what anonymisers write in place of the dates
 WHOLE_READ_S = 600.0  # a longer recording stays on disk, and is read a window at a time
 
+SECONDS_PER_UNIT = {"s": 1.0, "sec": 1.0, "seconds": 1.0, "ms": 1e-3, "msec": 1e-3, "us": 1e-6}
 _MV_PER_UNIT = {
     "v": 1e3, "volt": 1e3, "mv": 1.0, "millivolt": 1.0, "uv": 1e-3, "microvolt": 1e-3, "nv": 1e-6, "nanovolt": 1e-6,
 }  # fmt: skip

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from heartage_signal.errors import RecordingError
 from heartage_signal.io.fields import (
+    SECONDS_PER_UNIT,
     age_on,
     from_channels,
     mv_per_unit,
@@ -19,7 +20,6 @@ from heartage_signal.io.fields import (
 )
 from heartage_signal.recording import Recording
 
-_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6}
 _REPORTED_AGE = "21612-7"  # LOINC
 
 
@@ -36,7 +36,8 @@ def read(root: Element, path: Path) -> Recording:
     )
     leads = [sequence for sequence in strip.iter("sequence") if sequence.find("value/digits") is not None]
     step_s = (
-        float(_attribute(strip, ".//increment", "value")) * _SECONDS[_attribute(strip, ".//increment", "unit") or "s"]
+        float(_attribute(strip, ".//increment", "value"))
+        * SECONDS_PER_UNIT[_attribute(strip, ".//increment", "unit") or "s"]
     )
 
     def channel(number: int) -> tuple[NDArray[Any], float, float]:

@@ -26,9 +26,9 @@ def test_splits_are_by_patient_stratified_and_independent_of_row_order():
 
 
 def test_cox_risks_are_the_true_ones():
-    table = simulated_outcomes(5000)
+    table = simulated_outcomes(20_000)
     result = fit_cox_models(table, horizons=[1, 3, 5, 10, 99], **DESIGN)
-    assert (result.predictions.risk_5 - table.true_risk_5).abs().mean() < 0.03
+    assert (result.predictions.risk_5 - table.true_risk_5).abs().mean() < 0.02
     assert len(result.folds) == 5
     assert result.summary.loc["c_index", "mean"] > 0.68
     assert result.predictions.risk_99.isna().all()
