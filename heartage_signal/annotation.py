@@ -14,6 +14,7 @@ from heartage_signal.compiled import Float32s, Floats, Integers
 from heartage_signal.errors import RecordingError, UnmeasurableError
 from heartage_signal.pipeline import analyse_beats, locate_beats
 from heartage_signal.recording import Recording
+from heartage_signal.threads import one_blas_thread
 from heartage_signal.windows import WINDOW_S
 
 OVERLAP_S = 8.0  # each side of a piece, so that its beats are judged among their neighbours
@@ -62,6 +63,7 @@ class Annotations:
         draft.replace(path)
 
 
+@one_blas_thread()
 def annotate(recording: Recording) -> Annotations:
     """Label every beat, from one lead up; beats of the dominant shape get their wave boundaries too.
 

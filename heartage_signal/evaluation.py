@@ -7,11 +7,13 @@ from heartage_signal.analysis import Analysis
 from heartage_signal.features import Features, Status
 from heartage_signal.measure import LONG_S, Family, Needs
 from heartage_signal.recording import Recording
+from heartage_signal.threads import one_blas_thread
 
 SHORT_VARIABILITY_S = 240
 NAMES_IN_A_NOTE = 4
 
 
+@one_blas_thread()
 def evaluate(analysis: Analysis, families: tuple[Family, ...]) -> Features:
     recording = analysis.recording
     measures = dict(_unmeasured(families))

@@ -12,6 +12,7 @@ from heartage_signal.features import Features
 from heartage_signal.quality import Quality, assess_quality
 from heartage_signal.recording import Recording
 from heartage_signal.stacking import stack_beats
+from heartage_signal.threads import one_blas_thread
 from heartage_signal.trust import assess_trust, require_heartbeats
 from heartage_signal.windows import asked_window, choose_window
 
@@ -35,6 +36,7 @@ def extract_features(
         return nothing_measured(families, str(error), asked_window(recording, start_s, duration_s) or recording)
 
 
+@one_blas_thread()
 def analyse(recording: Recording, *, start_s: float | None = None, duration_s: float | None = None) -> Analysis:
     """The beats, averaged beat and wave boundaries of a recording.
 

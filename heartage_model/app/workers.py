@@ -149,9 +149,6 @@ def _start_pool(workers: int) -> Executor:
 
 
 def _prepare_worker() -> None:
-    from threadpoolctl import threadpool_limits
-
-    threadpool_limits(1)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent handles Ctrl-C
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

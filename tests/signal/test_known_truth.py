@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from heartage_signal import MEASURES, analyse, annotate, extract_features, read_ecg
 from heartage_signal.beats import VENTRICULAR
@@ -132,3 +133,11 @@ def test_annotations_cover_a_long_recording_from_one_lead_up(leads):
     onsets = seconds[(symbols == "(") & (marks.waves == 1)]
     assert onsets == pytest.approx(simulation.qrs_onsets_s[~simulation.ventricular], abs=0.015)
     assert "(p)(N)t)" in "".join(marks.symbols)
+
+
+def test_the_callers_blas_threads_neither_change_the_digits_nor_are_changed(resting, clean):
+    for threads in (1, 2):
+        with threadpool_limits(threads, "blas"):
+            before = threadpool_info()
+            np.testing.assert_equal(dict(extract_features(resting.recording).measures), dict(clean.measures))
+            assert threadpool_info() == before
