@@ -11,3 +11,7 @@ class UnmeasurableError(RecordingError):
 
 class SheetError(RecordingError):
     """Delimited text or a spreadsheet that cannot be read as rows of cells."""
+
+
+class ScanError(RecordingError):
+    """A CT scan, mask or encoder file that cannot be used."""

@@ -10,7 +10,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Exit, Option
 
-from heartage_model.app import outcome_cli
+from heartage_model.app import ct_cli, outcome_cli
+from heartage_model.app.options import Jobs, Resume, Scheduler, Table
 from heartage_model.errors import InputError
 
 app = typer.Typer(
@@ -23,10 +24,6 @@ app = typer.Typer(
 
 _INPUT_HELP = "Recordings (WFDB, EDF, BDF, DICOM, MUSE, Philips or aECG XML, CSV) or folders of them."
 Paths = Annotated[list[Path], Argument(metavar="INPUT...", help=_INPUT_HELP, readable=False)]
-Table = Annotated[Path | None, Option("--output", "-o", metavar="TABLE", help="A .csv, .parquet or .json file.")]
-Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Worker processes. By default, the cores available.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers.")]
-Resume = Annotated[bool, Option("--resume", help="Finish an interrupted run with the same output and settings.")]
 Fs = Annotated[
     float | None, Option("--fs", metavar="HZ", help="Sampling rate of CSV recordings without a time column.")
 ]
@@ -212,6 +209,7 @@ def simulate(
 
 
 app.add_typer(outcome_cli.app)
+app.add_typer(ct_cli.app, name="ct")
 
 
 def main() -> None:

@@ -16,7 +16,7 @@ from heartage_model.app.rows import TEXT_COLUMNS, Columns, Extraction, Row
 from heartage_model.app.subjects import Subjects
 from heartage_model.app.tables import parse_sex, parse_sex_codes, parse_sexes, read_table, with_numbers
 from heartage_model.app.workers import run_in_order
-from heartage_model.errors import InputError
+from heartage_model.errors import InputError, naming
 from heartage_signal import MEASURES, MEASURES_VERSION
 
 SexCodes = str | Mapping[Any, str] | None
@@ -138,12 +138,10 @@ def as_columns(table: pd.DataFrame) -> Columns:
 
 
 def check_features(columns: Columns, model: Model, source: PathLike) -> None:
-    try:
+    with naming(source):
         for version in np.unique(columns["measures_version"]):
             if version == version:
                 model.check_version(int(version))
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error
     if not columns.keys() & set(model.measures):
         raise InputError(f"{source}: it has none of the model's measures, such as {model.measures[0]}")
 

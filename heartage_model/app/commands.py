@@ -1,6 +1,5 @@
 """What `features`, `predict` and `fit` do, once their options are parsed."""
 
-import hashlib
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass
 from itertools import chain
@@ -9,13 +8,13 @@ from typing import Any
 
 from heartage_model.age.model import Model, load_model
 from heartage_model.app import cohort
-from heartage_model.app.inputs import Inputs
+from heartage_model.app.inputs import Inputs, file_digest
 from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, replacing
 from heartage_model.app.prediction import Prediction
 from heartage_model.app.rows import Columns, Extraction, printable
-from heartage_model.app.run import announce_compilation, deliver, say
+from heartage_model.app.run import announce_compilation, announce_passed_over, deliver, say
 from heartage_model.app.workers import cluster
-from heartage_model.errors import InputError
+from heartage_model.errors import naming
 from heartage_signal import MEASURES_VERSION
 
 TABLE_PIECE_ROWS = 5000
@@ -46,13 +45,12 @@ class Who:
 
     def settings(self) -> dict[str, Any]:
         """With files by their content."""
-        return asdict(self) | {"subjects": _digest(self.subjects), "model": _digest(self.model)}
+        return asdict(self) | {"subjects": file_digest(self.subjects), "model": file_digest(self.model)}
 
 
 def find_inputs(paths: list[Path], unit: str | None) -> Inputs:
     inputs = Inputs(paths, csv=unit is not None)
-    if inputs.passed_over:
-        say(f"Passed over {inputs.passed_over:,} other file{'s' * (inputs.passed_over > 1)}.")
+    announce_passed_over(inputs.passed_over)
     announce_compilation()
     return inputs
 
@@ -98,7 +96,7 @@ def from_table(table: Path, output: Path | None, who: Who, resume: bool) -> int:
             piece = {name: values[start : start + TABLE_PIECE_ROWS] for name, values in columns.items()}
             yield prediction(piece), len(piece["record"])
 
-    return deliver(pieces, rows, output, {"features": _digest(table)} | who.settings(), resume=resume)
+    return deliver(pieces, rows, output, {"features": file_digest(table)} | who.settings(), resume=resume)
 
 
 def fit(
@@ -113,10 +111,8 @@ def fit(
         check_output(plot, (".png", ".svg", ".pdf"), [table])
     given = load_model(composites) if composites else None
     rows = cohort.read_features(table, given, sex_codes, COLUMNS)
-    try:
+    with naming(table):
         result = fit_model(rows, method=method, composites=given)
-    except InputError as error:
-        raise InputError(f"{table}: {error}") from error
     with replacing(output) as draft:
         result.model.save(draft)
     if plot:
@@ -124,10 +120,3 @@ def fit(
             plot_heart_ages(result.predictions).savefig(draft, dpi=150)
     print("\n".join(map(printable, str(result).split("\n"))))
     return 0
-
-
-def _digest(path: Path | None) -> str | None:
-    if path is None:
-        return None
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

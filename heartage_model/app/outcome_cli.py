@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, Typer
 
+from heartage_model.app.options import Table
+
 app = Typer()
 
 Source = Annotated[Path, Argument(metavar="TABLE", help="CSV, TSV, Excel, Parquet or JSON.")]
@@ -34,9 +36,7 @@ class Calibration(StrEnum):
 @app.command()
 def risk(
     table: Source,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="TABLE", help="A .csv, .parquet or .json file.")
-    ] = None,
+    output: Table = None,
     cholesterol_unit: Annotated[str, Option(metavar="mg/dL|mmol/L")] = "mg/dL",
     sex_codes: Annotated[str | None, Option(metavar="CODES", help="What numbers mean, as 0=male,1=female.")] = None,
 ) -> None:

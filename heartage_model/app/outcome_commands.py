@@ -2,21 +2,18 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from heartage_model.app import summary
-from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, csv_text, replacing, write_table
+from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, csv_text, write_table, write_text
 from heartage_model.app.rows import Columns
 from heartage_model.app.run import say
-from heartage_model.app.tables import column_name, parse_sex_codes, parse_sexes, read_table, with_numbers
-from heartage_model.errors import InputError
+from heartage_model.app.tables import as_typed, column_name, parse_sex_codes, parse_sexes, read_table, with_numbers
+from heartage_model.errors import InputError, naming
 
 
 def risk(source: Path, output: Path | None, cholesterol_unit: str, sex_codes: str | None) -> None:
@@ -28,7 +25,7 @@ def risk(source: Path, output: Path | None, cholesterol_unit: str, sex_codes: st
     inputs = with_numbers(table, [*NUMBERS, *CALCIUM_COLUMNS], source)
     if "sex" in table:
         inputs = inputs.assign(sex=parse_sexes(table.sex, parse_sex_codes(sex_codes), source))
-    with _naming(source):
+    with naming(source):
         scores = risk_scores(inputs, cholesterol_unit=cholesterol_unit)
     columns = _with_own_columns(table, scores)
     write_table(output, columns) if output else print(csv_text(columns, header=True), end="")
@@ -56,7 +53,7 @@ def evaluate(
 
     check_output(output, (".json", ".html"), [source])
     table = _named_as_asked(source, [time, *scores], adjust, [event, *by])
-    with _naming(source):
+    with naming(source):
         result = outcomes.evaluate(
             table,
             time=time,
@@ -69,9 +66,9 @@ def evaluate(
     if output.suffix.lower() == ".html":
         from heartage_model.app.report.outcome_page import outcome_page
 
-        _write(output, outcome_page(result, name=source.name))
+        write_text(output, outcome_page(result, name=source.name))
     else:
-        _write(output, json.dumps(result, indent=1, allow_nan=False))
+        write_text(output, json.dumps(result, indent=1, allow_nan=False))
     say(f"{result['rows']:,} rows with {result['events']:,} events; {result['rows_dropped']:,} incomplete ones dropped")
 
 
@@ -103,7 +100,7 @@ def downstream(
         features += found
     design |= roles | {"features": list(dict.fromkeys(features))}
     numbers = with_numbers(table, [roles["time"], *features], source)
-    with _naming(source):
+    with naming(source):
         result = (
             fit_cox_models(numbers, **design)
             if classifier is None
@@ -117,7 +114,7 @@ def downstream(
         "folds": result.folds.to_dict("records"),
         "withheld": result.withheld,
     }
-    _write(output, json.dumps(plain(content), indent=1, allow_nan=False))
+    write_text(output, json.dumps(plain(content), indent=1, allow_nan=False))
     if predictions:
         write_table(predictions, _with_own_columns(table.loc[result.predictions.index], result.predictions))
     print("\n".join(f"{name:24}{row['mean']:8.3f} ± {row['std']:.3f}" for name, row in result.summary.iterrows()))
@@ -141,27 +138,7 @@ def _named_as_asked(source: Path, numeric: list[str], maybe_numeric: list[str], 
 
 def _with_own_columns(table: pd.DataFrame, added: pd.DataFrame) -> Columns:
     """The user's columns under their own headers and unchanged, then ours, which replace any of the same name."""
-    own = {header: _typed(table[name]) for name, header in table.attrs["headers"].items() if name not in added}
+    own = {header: as_typed(table[name]) for name, header in table.attrs["headers"].items() if name not in added}
     return own | {
         str(name): values.to_numpy(float if values.dtype.kind == "f" else object) for name, values in added.items()
     }
-
-
-def _typed(column: pd.Series) -> np.ndarray:
-    """Numbers where that loses nothing, so that `00123` and long IDs stay text."""
-    if column.str.fullmatch(r"-?(?:0|[1-9]\d{0,9})(?:\.\d+)?(?:e-\d+)?|").all():
-        return column.replace("", None).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
-    return column.to_numpy(object)
-
-
-def _write(output: Path, text: str) -> None:
-    with replacing(output) as draft:
-        draft.write_text(text + "\n", encoding="utf-8")
-
-
-@contextmanager
-def _naming(source: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{source}: {error}") from error

@@ -48,6 +48,11 @@ def replacing(path: Path) -> Iterator[Path]:
         draft.unlink(missing_ok=True)
 
 
+def write_text(output: Path, text: str) -> None:
+    with replacing(output) as draft:
+        draft.write_text(text + "\n", encoding="utf-8")
+
+
 def csv_text(columns: Columns, *, header: bool) -> str:
     """Numbers in the fewest digits that give them back exactly."""
     cells = [

@@ -34,6 +34,10 @@ def printable(text: str) -> str:
 def describe_failure(path: str, error: Exception) -> str:
     if isinstance(error, RecordingError):
         return str(error) if str(error).startswith(path) else f"{path}: {error}"
+    if isinstance(error, OSError) and error.strerror:
+        return f"{path}: {error.strerror}"
+    if isinstance(error, MemoryError):
+        return f"{path}: there is not enough memory for it"
     return f"{path}: heartage could not process this record, which is a bug: {type(error).__name__}: {error}"
 
 

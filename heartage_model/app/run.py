@@ -15,6 +15,8 @@ from heartage_signal.compiled import on_first_compilation
 
 Pieces = Callable[[int], Iterable[tuple[Columns, int]]]
 """Given the number of records to skip: pieces of the table, each with the number of records that it covers."""
+Describe = Callable[[Columns, bool, bool], str]
+"""A piece of the table for a terminal, given whether it is the only row, and whether it is the first piece."""
 
 LISTED_FAILURES = 10
 
@@ -25,6 +27,11 @@ def say(message: str) -> None:
 
 def announce_compilation() -> None:
     on_first_compilation(lambda: say("Compiling for this machine, which takes some seconds after each install..."))
+
+
+def announce_passed_over(files: int) -> None:
+    if files:
+        say(f"Passed over {files:,} other file{'s' * (files > 1)}.")
 
 
 @contextmanager
@@ -44,12 +51,20 @@ def progress_bar(total: int, done: int = 0, *, wanted: bool = True) -> Iterator[
         yield lambda records: bar.update(task, advance=records, refresh=True)
 
 
-def deliver(pieces: Pieces, records: int, output: Path | None, settings: dict[str, Any], *, resume: bool) -> int:
+def deliver(
+    pieces: Pieces,
+    records: int,
+    output: Path | None,
+    settings: dict[str, Any],
+    *,
+    resume: bool,
+    describe: Describe = summary.describe_recordings,
+) -> int:
     """Write the table to `output`, or else to the pipe or the terminal. Returns the exit status."""
     if output is None:
         if resume:
             raise InputError("--resume needs the -o of the unfinished run")
-        counts = _to_standard_output(pieces, records)
+        counts = _to_standard_output(pieces, records, describe)
     else:
         counts = _to_file(pieces, records, TableFile(output, settings, resume=resume))
     if records > 1 or output:
@@ -76,7 +91,7 @@ def _to_file(pieces: Pieces, records: int, file: TableFile) -> Counter[str]:
     return file.tally
 
 
-def _to_standard_output(pieces: Pieces, records: int) -> Counter[str]:
+def _to_standard_output(pieces: Pieces, records: int, describe: Describe) -> Counter[str]:
     counts: Counter[str] = Counter()
     terminal = sys.stdout.isatty()
     with progress_bar(records, wanted=not terminal) as advance:
@@ -84,10 +99,8 @@ def _to_standard_output(pieces: Pieces, records: int) -> Counter[str]:
             if not terminal:
                 _name_failures(columns, counts["status failed"])
                 text = csv_text(columns, header=not counts)
-            elif records == len(columns["record"]) == 1:
-                text = summary.describe_record({name: values[0] for name, values in columns.items()})
             else:
-                text = summary.record_lines(columns, header=not counts)
+                text = describe(columns, records == len(columns["record"]) == 1, not counts)
             print(text, end="", flush=True)
             counts += summary.tally(columns)
             advance(covered)

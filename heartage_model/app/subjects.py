@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
+import pandas as pd
+
 from heartage_model.app.inputs import PathLike
 from heartage_model.app.tables import parse_sexes, read_table, with_numbers
 from heartage_model.errors import InputError
@@ -19,28 +21,16 @@ class Match:
     note: str = ""
 
 
-class Subjects:
+class RecordIndex:
     """A row's `record` is a name, or the end of a path where names repeat. The longest match wins."""
 
-    def __init__(self, source: PathLike, paths: Iterable[str], sex_codes: Mapping[str, str] | None = None) -> None:
-        table = with_numbers(read_table(source, ["record"]), ["age"], source)
-        for name in {"age", "sex"} - set(table):
-            if similar := [other for other in table if name in other.replace("gender", "sex").split("_")]:
-                raise InputError(
-                    f"{source}: it has no column named {name}; rename {similar[0]} if that is meant, else remove it"
-                )
-        if not {"age", "sex", *CARRIED_COLUMNS} & set(table):
-            raise InputError(f"{source}: it has no column named age or sex")
-        table = table[table.record != ""]
-        if "sex" in table:
-            table = table.assign(sex=parse_sexes(table.sex, sex_codes, source))
+    def __init__(self, table: pd.DataFrame, source: PathLike, paths: Iterable[str]) -> None:
         names = table.record.map(_key)
         if "path" in table:
             names = names.where(~names.duplicated(keep=False) | (table.path == ""), table.path.map(_key))
         if len(repeats := names[names.duplicated(keep=False)]):
             first, second = repeats.index[repeats == repeats.iloc[0]][:2]
             raise InputError(f"{source}: lines {first} and {second} are both for the record {table.record[first]}")
-        self.columns = {name: table[name].to_numpy() for name in ("age", "sex", *CARRIED_COLUMNS) if name in table}
         self._rows = dict(zip(names, range(len(names)), strict=True))
         self._claims = Counter(row for path in paths if (row := self._row(path)) is not None)
 
@@ -63,6 +53,25 @@ class Subjects:
         return next(
             (self._rows[key] for first in range(len(parts)) if (key := "/".join(parts[first:])) in self._rows), None
         )
+
+
+class Subjects(RecordIndex):
+    """What the heart-age commands take from such a table."""
+
+    def __init__(self, source: PathLike, paths: Iterable[str], sex_codes: Mapping[str, str] | None = None) -> None:
+        table = with_numbers(read_table(source, ["record"]), ["age"], source)
+        for name in {"age", "sex"} - set(table):
+            if similar := [other for other in table if name in other.replace("gender", "sex").split("_")]:
+                raise InputError(
+                    f"{source}: it has no column named {name}; rename {similar[0]} if that is meant, else remove it"
+                )
+        if not {"age", "sex", *CARRIED_COLUMNS} & set(table):
+            raise InputError(f"{source}: it has no column named age or sex")
+        table = table[table.record != ""]
+        if "sex" in table:
+            table = table.assign(sex=parse_sexes(table.sex, sex_codes, source))
+        super().__init__(table, source, paths)
+        self.columns = {name: table[name].to_numpy() for name in ("age", "sex", *CARRIED_COLUMNS) if name in table}
 
 
 def _key(path: str) -> str:

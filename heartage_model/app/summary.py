@@ -75,8 +75,9 @@ def _measure_line(name: str, row: dict[str, Any]) -> str:
     return f"  {measure.label:24}{format_value(row[name], unit):>9} {unit:6}{rank}".rstrip()
 
 
-def record_lines(columns: Columns, *, header: bool) -> str:
-    """A line per row, with what fits a terminal."""
+def describe_recordings(columns: Columns, alone: bool, first: bool) -> str:
+    if alone:
+        return describe_record({name: values[0] for name, values in columns.items()})
     shown = {"heart_rate_bpm": "rate", "qrs_ms": "QRS", "qt_ms": "QT", "mean_qrs_t_angle_deg": "QRS-T"}
     if "heart_age" in columns:
         shown = {
@@ -86,13 +87,18 @@ def record_lines(columns: Columns, *, header: bool) -> str:
             "heart_age_high": "to",
             "gap_years": "gap",
         }
+    return record_lines(columns, shown, header=first)
+
+
+def record_lines(columns: Columns, shown: dict[str, str], *, header: bool, all_notes: bool = False) -> str:
+    """A line per row, with the `shown` columns under short titles."""
     shown = {name: title for name, title in shown.items() if name in columns}
     lines = [f"{'record':18} {'status':8}" + "".join(f"{title:>10}" for title in shown.values())] * header
     for row, (record, status) in enumerate(zip(columns["record"], columns["status"], strict=True)):
         values = "".join(f"{'-':>10}" if (value := columns[name][row]) != value else f"{value:10.1f}" for name in shown)
         lines.append(f"{printable(record):18} {status:8}{values}")
-        if status != "ok" or "no heart age" in columns["notes"][row]:
-            lines += [f"    {printable(note)}" for note in columns["notes"][row].split(NOTE_SEPARATOR)]
+        if all_notes or status != "ok" or "no heart age" in columns["notes"][row]:
+            lines += [f"    {printable(note)}" for note in columns["notes"][row].split(NOTE_SEPARATOR) if note]
     return "\n".join(lines) + "\n"
 
 

@@ -97,6 +97,13 @@ def with_numbers(table: pd.DataFrame, names: Collection[str], source: PathLike) 
     return pd.DataFrame(columns, table.index)
 
 
+def as_typed(column: pd.Series) -> np.ndarray:
+    """Numbers where that loses nothing, so that `00123` and long IDs stay text."""
+    if column.str.fullmatch(r"-?(?:0|[1-9]\d{0,9})(?:\.\d+)?(?:e-\d+)?|").all():
+        return column.replace("", None).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+    return column.to_numpy(object)
+
+
 def parse_sexes(cells: pd.Series, codes: Mapping[str, str] | None, source: PathLike) -> pd.Series:
     """`male`, `female`, empty or unreadable. Databases disagree on what a number means, so those need `codes`."""
     spellings = {cell: tidy(cell).lower().removesuffix(".0").rstrip(".") for cell in cells.unique()}

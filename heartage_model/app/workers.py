@@ -14,11 +14,10 @@ from itertools import islice
 from typing import Generic, Protocol, TypeVar
 
 from heartage_model.errors import InputError
+from heartage_signal.warm_up import warm_up
 
 Result = TypeVar("Result", covariant=True)
 
-POOL_FROM_RECORDS = 32  # fewer are done before a pool has started
-MAX_BATCH = 64
 BATCHES_AHEAD = 3  # per worker
 CLUSTER_WORKERS = 64  # assumed of an executor that we did not make, unless `jobs` says
 WORKER_DIED = "the worker process died on this record (out of memory?)"
@@ -32,25 +31,39 @@ class Task(Protocol[Result]):
     def failed(self, path: str, reason: str) -> Result: ...
 
 
+@dataclass(frozen=True)
+class Pace:
+    pool_from: int  # fewer paths are done before a pool has started
+    max_batch: int
+    before_pool: Callable[[], None] = lambda: None
+
+
+RECORDINGS, SCANS = Pace(32, 64, warm_up), Pace(2, 1)
+
+
 def available_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_in_order(
-    task: Task[Result], paths: Iterable[str], count: int, *, jobs: int | None = None, executor: Executor | None = None
+    task: Task[Result],
+    paths: Iterable[str],
+    count: int,
+    *,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+    pace: Pace = RECORDINGS,
 ) -> Iterator[list[Result]]:
     """The results of successive batches of paths."""
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be 1 or more, not {jobs}")
     workers = min(jobs or (CLUSTER_WORKERS if executor else available_cores()), max(count, 1))
-    size, remaining = min(max(count // (8 * workers), 1), MAX_BATCH), iter(paths)
+    size, remaining = min(max(count // (8 * workers), 1), pace.max_batch), iter(paths)
     batches = iter(lambda: list(islice(remaining, size)), [])
-    if executor is None and (workers == 1 or (jobs is None and count < POOL_FROM_RECORDS)):
+    if executor is None and (workers == 1 or (jobs is None and count < pace.pool_from)):
         yield from (run_batch(task, batch) for batch in batches)
         return
-    from heartage_signal.warm_up import warm_up
-
-    warm_up()
+    pace.before_pool()
     pool = _Pool(task, executor or _start_pool(workers), None if executor else lambda: _start_pool(workers))
     try:
         yield from pool.run(batches, BATCHES_AHEAD * workers)

@@ -26,6 +26,7 @@ CSV = Format("CSV", (".csv", ".tsv", ".txt"), "csv_record")
 DICOM = Format("DICOM", (".dcm", ".dicom", ".ima"), "dicom")
 FORMATS = (WFDB, Format("EDF or BDF", (".edf", ".bdf"), "edf"), DICOM, Format("XML", (".xml",), "xml_record"), CSV)
 _BY_SUFFIX = {suffix: one for one in FORMATS for suffix in one.suffixes}
+NIFTI_SUFFIXES = (".nii", ".nii.gz")
 WFDB_SIGNAL_SUFFIXES = (".dat", ".mat")
 
 
@@ -62,7 +63,9 @@ def main_file(path: str | os.PathLike[str]) -> Path:
 def record_name(path: str | os.PathLike[str]) -> str:
     """The file's name without a format's extension."""
     stem, suffix = os.path.splitext(os.path.basename(path))  # noqa: PTH119, PTH122 - called for every row
-    return stem if suffix.lower() in _BY_SUFFIX else stem + suffix
+    if suffix.lower() == ".gz" and stem.lower().endswith(".nii"):
+        return stem[: -len(".nii")]
+    return stem if suffix.lower() in _BY_SUFFIX or suffix.lower() in NIFTI_SUFFIXES else stem + suffix
 
 
 def is_recording(path: Path, *, csv: bool) -> bool:

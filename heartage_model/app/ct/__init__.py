@@ -1,0 +1,1 @@
+"""The CT commands and their Python calls."""

@@ -1,0 +1,84 @@
+"""What makes a scan's densities unfit for calcium scoring. Each check gives its reason, or an empty text."""
+
+import math
+from collections.abc import Mapping
+
+import numpy as np
+from scipy import ndimage
+
+from heartage_signal.ct.calcium import IN_SLICE, MIN_LESION_MM2, THRESHOLD_HU, WEIGHT_STEPS_HU
+from heartage_signal.ct.scan import Mask, Scan
+from heartage_signal.ct.structures import CHAMBERS
+
+FAT_HU = -30
+ENHANCED_BLOOD_HU = 90  # without contrast, blood is near 45
+POOL_HU = (110, 900)
+POOL_CELL_MM, POOL_CORE_MM = 3.0, 12.0  # averaged over cells against noise; what is narrower than a core is rib or wall
+POOL_MM2 = 1200  # the core of a vertebra, which is as dense as enhanced blood, was 450 in a real chest scan
+NORMALISED_RANGE = 20
+SHIFTED_FLOOR, SHIFTED_TISSUE = -100, 700  # where 1024 was added, air is near 0 and soft tissue near 1050
+CLIPPED_SHARE, CLIPPED_LEVELS = 0.001, 50
+NOISE_LAG_MM = 2.0  # farther than reconstruction spreads noise
+NOISE_MM3, NOISE_SHARE = 5.0, 0.2  # false calcium that is tolerated: the larger of the two
+
+
+def not_hounsfield(scan: Scan) -> str:
+    sample = scan.hu[::2, ::2]
+    lowest, highest = float(sample.min()), float(sample.max())
+    if lowest >= -NORMALISED_RANGE and highest <= NORMALISED_RANGE:
+        return "its values are normalised, not Hounsfield units"
+    if lowest > SHIFTED_FLOOR and np.quantile(sample, 0.75) > SHIFTED_TISSUE:
+        return "its values are shifted by about 1024 from Hounsfield units"
+    if (
+        highest < WEIGHT_STEPS_HU[-1]
+        and np.mean(sample == highest) > CLIPPED_SHARE
+        and len(np.unique(sample)) > CLIPPED_LEVELS
+    ):
+        return "its values are cut to a display window, not whole Hounsfield units"
+    return ""
+
+
+def likely_contrast(scan: Scan, structures: Mapping[str, Mask] | None = None) -> str:
+    """By the file's own word, by the blood inside the masks, or by a large bright pool anywhere."""
+    if scan.names_contrast:
+        return "the file names a contrast agent"
+    for name in ("aorta", *CHAMBERS, "heart"):
+        if (mask := (structures or {}).get(name)) and mask.voxels:
+            # Contrast may fill only one side of the heart.
+            level = np.quantile(mask.values(scan), 0.75 if name == "heart" else 0.5)
+            if level > ENHANCED_BLOOD_HU:
+                return f"contrast is likely, as blood in the {name.replace('_', ' ')} is at {level:.0f} HU"
+    if _largest_bright_pool_mm2(scan) > POOL_MM2:
+        return "contrast is likely, as a large area is as bright as enhanced blood"
+    return ""
+
+
+def too_noisy(scan: Scan, tissue: Mask, region: Mask, found_mm3: float) -> str:
+    """Whether noise, as it is in `tissue`, would put much of the calcium that was found into `region`."""
+    hu, lag = scan.hu[tissue.box], math.ceil(NOISE_LAG_MM / scan.spacing_mm[0])
+    soft = tissue.inside & (hu > FAT_HU)
+    pairs = (soft[lag:] & soft[:-lag]).T
+    if not (found_mm3 and pairs.any()):
+        return ""
+    steps = hu[lag:].T[pairs].astype(np.float32) - hu[:-lag].T[pairs]
+    noise_hu = math.sqrt(np.square(steps[abs(steps) <= 5 * np.median(abs(steps))]).mean() / 2)  # without edges
+    if not noise_hu:
+        return ""
+    above = math.erfc((THRESHOLD_HU - np.median(hu.T[soft.T])) / noise_hu / math.sqrt(2)) / 2
+    # Of the noise above the threshold, about this share or less forms lesions of the least area, in simulations.
+    lasting = min(scan.spacing_mm[:2].prod() / MIN_LESION_MM2, 1)
+    if above * lasting * region.voxels * scan.voxel_mm3 > max(NOISE_MM3, NOISE_SHARE * found_mm3):
+        return f"noise of {noise_hu:.0f} HU would pass for calcium without a calcium mask"
+    return ""
+
+
+def _largest_bright_pool_mm2(scan: Scan) -> float:
+    steps = np.clip((POOL_CELL_MM / scan.spacing_mm[:2]).astype(int), 1, scan.hu.shape[:2])
+    (across, along), (columns, rows) = steps, scan.hu.shape[:2] // steps
+    planes = scan.hu.T[:, : rows * along, : columns * across]
+    strips = planes.reshape(len(planes), rows, along, -1).sum(axis=2, dtype=np.float32)
+    cells = sum(strips[:, :, first::across] for first in range(across)) / steps.prod()
+    cell_mm = steps * scan.spacing_mm[:2]
+    core = (1, *np.ceil(POOL_CORE_MM / cell_mm[::-1]).astype(int))
+    cores = ndimage.minimum_filter((cells > POOL_HU[0]) & (cells < POOL_HU[1]), core)
+    return float(np.bincount(ndimage.label(cores, IN_SLICE)[0][cores]).max(initial=0) * cell_mm.prod())
