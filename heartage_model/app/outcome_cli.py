@@ -91,6 +91,7 @@ def downstream(
     predictions: Annotated[
         Path | None, Option(metavar="TABLE", help="Write the test rows with their risks, for evaluate.")
     ] = None,
+    nested: Annotated[bool, Option("--nested", help="Also fit on the first 8, 16, 32, ... features.")] = False,
     censor_at: CensorAt = None,
     seed: Annotated[int, Option(min=0, max=2**32 - 1)] = 0,
 ) -> None:
@@ -110,6 +111,7 @@ def downstream(
         predictions,
         feature,
         classifier,
+        nested,
         horizons=horizon or [1, 3, 5, 10],
         censor_at=censor_at,
         seed=seed,

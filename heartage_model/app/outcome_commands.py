@@ -1,6 +1,5 @@
 """What `risk`, `evaluate` and `downstream` do, once their options are parsed."""
 
-import json
 from collections import Counter
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from heartage_model.app import summary
-from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, csv_text, write_table, write_text
+from heartage_model.app.output import OUTPUT_SUFFIXES, check_output, csv_text, write_json, write_table, write_text
 from heartage_model.app.rows import Columns
 from heartage_model.app.run import say
 from heartage_model.app.tables import as_typed, column_name, parse_sex_codes, parse_sexes, read_table, with_numbers
@@ -68,7 +67,7 @@ def evaluate(
 
         write_text(output, outcome_page(result, name=source.name))
     else:
-        write_text(output, json.dumps(result, indent=1, allow_nan=False))
+        write_json(output, result)
     say(f"{result['rows']:,} rows with {result['events']:,} events; {result['rows_dropped']:,} incomplete ones dropped")
 
 
@@ -78,9 +77,10 @@ def downstream(
     predictions: Path | None,
     patterns: list[str],
     classifier: dict[str, Any] | None,
+    nested: bool,
     **design: Any,
 ) -> None:
-    from heartage_model.outcomes import fit_cox_models, fit_horizon_classifiers
+    from heartage_model.outcomes import fit_cox_models, fit_horizon_classifiers, fit_prefixes
     from heartage_model.outcomes.evaluation import plain
 
     check_output(output, (".json",), [source])
@@ -100,26 +100,33 @@ def downstream(
         features += found
     design |= roles | {"features": list(dict.fromkeys(features))}
     numbers = with_numbers(table, [roles["time"], *features], source)
+    fit, settings = fit_horizon_classifiers if classifier else fit_cox_models, design | (classifier or {})
     with naming(source):
-        result = (
-            fit_cox_models(numbers, **design)
-            if classifier is None
-            else fit_horizon_classifiers(numbers, **design | classifier)
-        )
+        by_length = fit_prefixes(fit, numbers, **settings) if nested else {}
+        result = by_length[max(by_length)] if nested else fit(numbers, **settings)
     content = {
-        "settings": design | (classifier or {}),
+        "settings": settings,
         "rows_dropped": result.rows_dropped,
         "test_rows": len(result.predictions),
-        "summary": result.summary.rename(columns={"std": "sd"}).to_dict("index"),
+        "summary": _means(result.summary),
         "folds": result.folds.to_dict("records"),
         "withheld": result.withheld,
     }
-    write_text(output, json.dumps(plain(content), indent=1, allow_nan=False))
+    if nested:
+        content["prefixes"] = {str(length): _means(one.summary) for length, one in by_length.items()}
+    write_json(output, plain(content))
     if predictions:
         write_table(predictions, _with_own_columns(table.loc[result.predictions.index], result.predictions))
     print("\n".join(f"{name:24}{row['mean']:8.3f} ± {row['std']:.3f}" for name, row in result.summary.iterrows()))
+    if nested:
+        means = pd.DataFrame({f"first {length}": one.summary["mean"] for length, one in by_length.items()}).T
+        print("\n" + means.filter(regex="^(c_index|auroc)").to_string(float_format="{:.3f}".format))
     for horizon, reason in result.withheld.items():
         say(f"No figures at {horizon}: {reason}")
+
+
+def _means(summary: pd.DataFrame) -> dict[Any, Any]:
+    return summary.rename(columns={"std": "sd"}).to_dict("index")
 
 
 def _named_as_asked(source: Path, numeric: list[str], maybe_numeric: list[str], others: list[str]) -> pd.DataFrame:

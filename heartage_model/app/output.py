@@ -53,6 +53,10 @@ def write_text(output: Path, text: str) -> None:
         draft.write_text(text + "\n", encoding="utf-8")
 
 
+def write_json(output: Path, content: Any) -> None:
+    write_text(output, json.dumps(content, indent=1, allow_nan=False))
+
+
 def csv_text(columns: Columns, *, header: bool) -> str:
     """Numbers in the fewest digits that give them back exactly."""
     cells = [
@@ -178,7 +182,7 @@ class TableFile:
 
 
 def _write_typed(tables: Iterator[Any], path: Path) -> None:
-    (_write_json if path.suffix.lower() == ".json" else _write_parquet)(tables, path)
+    (_write_json_rows if path.suffix.lower() == ".json" else _write_parquet)(tables, path)
 
 
 def _write_parquet(tables: Iterator[Any], path: Path) -> None:
@@ -191,7 +195,7 @@ def _write_parquet(tables: Iterator[Any], path: Path) -> None:
             writer.write_table(table)
 
 
-def _write_json(tables: Iterator[Any], path: Path) -> None:
+def _write_json_rows(tables: Iterator[Any], path: Path) -> None:
     with path.open("w", encoding="utf-8") as file:
         separator = "[\n"
         for table in tables:

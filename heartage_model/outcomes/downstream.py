@@ -1,6 +1,6 @@
 """Outcome models on a table of measures or embeddings: five fixed folds, judged on one test set."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, get_args
@@ -21,7 +21,7 @@ from heartage_model.outcomes.follow_up import (
     read_follow_up,
 )
 from heartage_model.outcomes.learners import Calibration, learn_classifier, learn_cox
-from heartage_model.outcomes.splits import Fold, patient_folds
+from heartage_model.outcomes.splits import ENCODER_SPLIT, LEARNED_FROM, Fold, patient_folds
 from heartage_model.outcomes.survival import Tertiles, concordance
 from heartage_model.variables import as_numbers, require_columns
 
@@ -62,7 +62,8 @@ def fit_cox_models(table: pd.DataFrame, *, horizons: Sequence[float] = HORIZONS_
     """Elastic-net Cox models, with risks at the horizons, in the unit of the time column.
 
     `design` names the columns `features`, `time`, `event`, and optionally `patient` (by default each row is its own)
-    and `stratify`; it may give `censor_at` and `seed`. Missing features take the training rows' median.
+    and `stratify`; it may give `censor_at` and `seed`. Missing features take the training rows' median. In a table
+    of CT embeddings, the patients whom the encoder learned from stay out of the test set.
     """
     data, times = _prepare(table, horizons, **design), np.array(horizons, float)
     features, follow_up = data.part(data.folds[0].test)
@@ -138,6 +139,18 @@ def fit_horizon_classifiers(
     )
 
 
+def fit_prefixes(
+    fit: Callable[..., Downstream], table: pd.DataFrame, *, features: Sequence[str], **design: Any
+) -> dict[int, Downstream]:
+    """`fit_cox_models` or `fit_horizon_classifiers` on the first 8, 16, 32, ... features, and on all of them."""
+    lengths = [1 << power for power in range(3, (len(features) - 1).bit_length())] + [len(features)]
+    require_columns(table, features)
+    # Rows without the shortest prefix would count for the longer ones alone, and shift their splits.
+    usable = table[list(features[: lengths[0]])].notna().any(axis=1)
+    table = table.assign(**{name: table[name].where(usable) for name in features}) if not usable.all() else table
+    return {length: fit(table, features=features[:length], **design) for length in lengths}
+
+
 def _prepare(
     table: pd.DataFrame,
     horizons: Sequence[float],
@@ -160,7 +173,9 @@ def _prepare(
     if all(len(np.unique(column[np.isfinite(column)])) < 2 for column in values[rows].T):
         raise InputError("every feature is constant")
     strata = table[stratify].astype("string").fillna("").to_numpy()[rows] if stratify else None
-    folds = patient_folds(patients[rows], follow_up.event, strata, seed)
+    splits = table.get(ENCODER_SPLIT, pd.Series("", table.index)).astype("string").str.lower()
+    barred = splits.isin(LEARNED_FROM).groupby(patients).transform("any").to_numpy()  # also by a row that is dropped
+    folds = patient_folds(patients[rows], follow_up.event, strata, seed, barred[rows])
     return _Data(values[rows], follow_up, folds, table.index[rows][folds[0].test], int((~rows).sum()))
 
 

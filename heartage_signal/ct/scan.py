@@ -56,7 +56,7 @@ class Scan:
     @property
     def fingerprint(self) -> str:
         """The same for the same voxels under any name or format, and says nothing of the patient."""
-        return hashlib.sha256(np.ascontiguousarray(self.hu.T)).hexdigest()[:16]
+        return hashlib.sha256(np.ascontiguousarray(self.hu.T).data).hexdigest()[:16]
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -16,7 +17,7 @@ from heartage_model.app.ct.inputs import Scans
 from heartage_model.app.inputs import PathLike, file_digest
 from heartage_model.app.output import OUTPUT_SUFFIXES, check_output
 from heartage_model.app.rows import NOTE_SEPARATOR, Columns, describe_failure, printable, rounded, text_column
-from heartage_model.app.run import announce_passed_over, deliver, say
+from heartage_model.app.run import announce_passed_over, deliver, progress_bar, say
 from heartage_model.app.subjects import RecordIndex
 from heartage_model.app.tables import as_typed, read_table
 from heartage_model.app.workers import SCANS, cluster, run_in_order
@@ -55,10 +56,21 @@ class ScanTask(Generic[Result]):
         return chain.from_iterable(run_in_order(self, paths, count, pace=SCANS, **workers))
 
 
+def with_progress(results: Iterable[Result], count: int) -> Iterator[Result]:
+    """For runs that write no table: with a bar, and naming the scans that fail."""
+    with progress_bar(count) as advance:
+        for result in results:
+            if isinstance(result, ScanRow):
+                say(result.notes[0] if result.notes[0].startswith(result.path) else f"{result.path}: {result.notes[0]}")
+            advance(1)
+            yield result
+
+
 class ScanTable(ABC):
     """Every column of the subjects table is carried along, so that outcomes stand beside what is measured."""
 
     label: str  # the name of the one column of text beside the notes
+    shown_prefix = ""  # of the biomarkers' columns, which a terminal shows
     piece_rows = 1
 
     def __init__(self, scans: Scans, subjects: PathLike | None, numbers: Sequence[str]) -> None:
@@ -96,7 +108,9 @@ class ScanTable(ABC):
                     yield self._columns(piece), len(piece)
 
         settings = settings | {"inputs": self.scans.digest, "subjects": file_digest(self._source)}
-        return deliver(pieces, self.scans.count, output, settings, resume=resume, describe=_describe)
+        return deliver(
+            pieces, self.scans.count, output, settings, resume=resume, describe=partial(_describe, self.shown_prefix)
+        )
 
     def _columns(self, rows: list[ScanRow]) -> Columns:
         matches = [self._index.match(row.path) for row in rows] if self._index else []
@@ -114,8 +128,7 @@ class ScanTable(ABC):
         }
 
 
-def _describe(columns: Columns, alone: bool, first: bool) -> str:
-    prefix = "predicted_" if "encoder_split" in columns else ""
+def _describe(prefix: str, columns: Columns, alone: bool, first: bool) -> str:
     lines = summary.record_lines(
         columns, {prefix + name: title for name, title in _TITLES.items()}, header=first, all_notes=alone
     )

@@ -1,0 +1,59 @@
+"""`heartage ct embed`: a row of an encoder's values for each scan. Workers read and resample; this process encodes."""
+
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor
+from functools import partial
+from typing import Any
+
+import pandas as pd
+
+from heartage_model.app.ct.inputs import Scans
+from heartage_model.app.ct.resampling import resample
+from heartage_model.app.ct.rows import ScanRow, ScanTable, ScanTask
+from heartage_model.app.inputs import PathLike
+from heartage_model.errors import InputError
+from heartage_model.outcomes.splits import ENCODER_SPLIT
+from heartage_signal.ct.learn.design import PREFIXES
+from heartage_signal.ct.learn.encoder import Encoder, load_encoder
+
+
+def embed_scans(
+    paths: PathLike | Iterable[PathLike],
+    model: PathLike,
+    *,
+    dimensions: int = PREFIXES[-1],
+    subjects: PathLike | None = None,
+    device: str | None = None,
+    jobs: int | None = None,
+    executor: Executor | None = None,
+) -> pd.DataFrame:
+    """The table of `heartage ct embed`."""
+    with Scans(paths) as scans:
+        return Embeddings(scans, load_encoder(model, device), dimensions, subjects).frame(jobs, executor)
+
+
+class Embeddings(ScanTable):
+    label = ENCODER_SPLIT
+    shown_prefix = "predicted_"
+    piece_rows = 16  # writing a thousand columns costs as much as encoding a scan
+
+    def __init__(self, scans: Scans, encoder: Encoder, dimensions: int, subjects: PathLike | None) -> None:
+        if dimensions not in PREFIXES:
+            raise InputError(f"the dimensions are one of {', '.join(map(str, PREFIXES))}, not {dimensions}")
+        self._encoder, self._dimensions = encoder, dimensions
+        predicted = [self.shown_prefix + target.name for target in encoder.design.targets]
+        super().__init__(scans, subjects, predicted + [f"embedding_{number:04}" for number in range(1, dimensions + 1)])
+
+    def rows(self, paths: Iterable[str], count: int, **workers: Any) -> Iterator[ScanRow]:
+        encoder = self._encoder
+        for scan in ScanTask(partial(resample, encoder.design.grid)).over(paths, count, **workers):
+            if isinstance(scan, ScanRow):
+                yield scan
+            elif cause := encoder.objection(embedding := encoder.embed_channels(scan.channels)):
+                yield ScanRow(scan.path, "failed", (cause,))
+            else:
+                predicted = [
+                    values[PREFIXES.index(self._dimensions)] for values in encoder.biomarkers(embedding).values()
+                ]
+                values = dict(zip(self.numbers, [*predicted, *embedding[: self._dimensions].tolist()], strict=True))
+                yield ScanRow(scan.path, "ok", scan.notes, encoder.design.splits.get(scan.fingerprint, "new"), values)

@@ -1,0 +1,1 @@
+"""A nested encoder of CT scans, supervised by their biomarkers. `design`, `grid` and `perturbations` need no torch."""
