@@ -1,5 +1,7 @@
 """The networks: a 3-D Swin encoder, the fusion of several, and a linear head on each prefix of the embedding."""
 
+from typing import cast
+
 import numpy as np
 import torch
 from einops import rearrange
@@ -38,11 +40,10 @@ class Network(nn.Module):
         self.register_buffer("farthest", torch.ones(()))
 
     def main_inputs(self, channels: Tensor) -> Tensor:
-        return (
-            torch.cat([expert.get_submodule("body")(channels) for expert in self.experts], 1)
-            if self.experts
-            else channels
-        )
+        if not self.experts:
+            return channels
+        embeddings, scores = zip(*(cast(Nested, expert).both(channels) for expert in self.experts), strict=True)
+        return torch.cat([*embeddings, *(one[:, -1] for one in scores)], 1)
 
     def forward(self, channels: Tensor) -> Tensor:
         return self.main.body(self.main_inputs(channels))
@@ -62,6 +63,10 @@ class Nested(nn.Module):
     def forward(self, inputs: Tensor) -> Tensor:
         return self.scores(self.body(inputs))
 
+    def both(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        embeddings = self.body(inputs)
+        return embeddings, self.scores(embeddings)
+
     def scores(self, embeddings: Tensor) -> Tensor:
         """(scan, prefix, target). Long prefixes are scaled down, so that all heads learn at one pace."""
         return torch.stack(
@@ -73,10 +78,19 @@ class Nested(nn.Module):
         )
 
 
-class Fusion(nn.Sequential):
+class Fusion(nn.Module):
+    """A perceptron on the experts' joined embeddings, beside a direct path from what their own heads read there."""
+
     def __init__(self, experts: int) -> None:
-        joined = experts * PREFIXES[-1]
-        super().__init__(nn.BatchNorm1d(joined, affine=False), nn.Linear(joined, 2 * HIDDEN), Projection(2 * HIDDEN))
+        super().__init__()
+        self.sizes = [experts * PREFIXES[-1], experts]
+        self.layers = nn.Sequential(nn.Linear(self.sizes[0], HIDDEN), nn.GELU(), nn.Linear(HIDDEN, PREFIXES[-1]))
+        self.direct = nn.Linear(experts, PREFIXES[-1])
+
+    def forward(self, joined: Tensor) -> Tensor:
+        embeddings, scores = joined.split(self.sizes, 1)
+        # Thousands of correlated inputs all pull one way, so unscaled they make each step far too long.
+        return self.layers(embeddings / self.sizes[0] ** 0.5) + self.direct(scores)
 
 
 class Projection(nn.Module):

@@ -20,7 +20,7 @@ from heartage_signal.errors import ScanError
 
 WEIGHT_DECAY, WARM_UP_SHARE, MAX_GRADIENT = 0.05, 0.1, 1.0
 HUBER_SD = 0.5  # larger errors count linearly, as a failed mask gives a wild target
-FUSION_RATE = 1e-3
+FUSION_RATE = 6e-3
 GPU_LOADERS = 4
 
 
