@@ -2,6 +2,7 @@ import os
 import re
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -10,10 +11,13 @@ from scripts import write_dictionary
 from tests.helpers import ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+ENCODER_PAGE = pytest.param(
+    "ct-encoder.md", marks=[pytest.mark.learn, pytest.mark.skipif(not find_spec("monai"), reason="needs `learn`")]
+)
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the shell blocks need sh")
-@pytest.mark.parametrize("page", ["walkthroughs.md", "fitting.md", "outcomes.md"])
+@pytest.mark.parametrize("page", ["walkthroughs.md", "fitting.md", "outcomes.md", "ct.md", ENCODER_PAGE])
 def test_the_examples_run(page, tmp_path, monkeypatch):
     (tmp_path / "sample_records").symlink_to(ROOT / "sample_records")
     monkeypatch.chdir(tmp_path)
@@ -25,6 +29,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
         if language == "python":
             exec(code, {})
         else:
+            code = re.sub(r"--epochs \d+", "--epochs 1", code.replace("--patients 400", "--patients 60"))  # for speed
             done = subprocess.run(["sh", "-e", "-c", code], capture_output=True, text=True)
             assert done.returncode == 0, done.stderr
 

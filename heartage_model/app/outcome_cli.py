@@ -82,7 +82,7 @@ def downstream(
     horizon: Horizons = None,
     patient: Annotated[
         str | None,
-        Option(metavar="COL", help="Keeps a patient's rows in one split. Without it, each row is a patient."),
+        Option(metavar="COL", help="Keeps a patient's rows in one split. By default subject or patient, if there."),
     ] = None,
     stratify: Annotated[str | None, Option(metavar="COL", help="Balance the splits on this too.")] = None,
     learner: Annotated[Learner, Option(help="Elastic-net Cox, or a classifier for each horizon.")] = Learner.cox,

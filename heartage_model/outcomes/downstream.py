@@ -21,7 +21,7 @@ from heartage_model.outcomes.follow_up import (
     read_follow_up,
 )
 from heartage_model.outcomes.learners import Calibration, learn_classifier, learn_cox
-from heartage_model.outcomes.splits import ENCODER_SPLIT, LEARNED_FROM, Fold, patient_folds
+from heartage_model.outcomes.splits import ENCODER_SPLIT, LEARNED_FROM, Fold, patient_column, patient_folds
 from heartage_model.outcomes.survival import Tertiles, concordance
 from heartage_model.variables import as_numbers, require_columns
 
@@ -61,9 +61,9 @@ class _Data:
 def fit_cox_models(table: pd.DataFrame, *, horizons: Sequence[float] = HORIZONS_YEARS, **design: Any) -> Downstream:
     """Elastic-net Cox models, with risks at the horizons, in the unit of the time column.
 
-    `design` names the columns `features`, `time`, `event`, and optionally `patient` (by default each row is its own)
-    and `stratify`; it may give `censor_at` and `seed`. Missing features take the training rows' median. In a table
-    of CT embeddings, the patients whom the encoder learned from stay out of the test set.
+    `design` names the columns `features`, `time`, `event`, and optionally `patient` (by default `subject` or `patient`,
+    and without those each row is its own) and `stratify`; it may give `censor_at` and `seed`. Missing features take the
+    training rows' median. In a table of CT embeddings, patients whom the encoder learned from stay out of the test set.
     """
     data, times = _prepare(table, horizons, **design), np.array(horizons, float)
     features, follow_up = data.part(data.folds[0].test)
@@ -163,6 +163,7 @@ def _prepare(
     censor_at: float | None = None,
     seed: int = 0,
 ) -> _Data:
+    patient = patient or patient_column(table)
     require_columns(table, [*features, time, event, *filter(None, (patient, stratify))])
     check_horizons(list(horizons), censor_at)
     if not features or not horizons or {time, event} & set(features):

@@ -12,6 +12,7 @@ from heartage_model.outcomes.follow_up import Flags
 PARTS, TEST_PARTS = 10, (3, 8)  # patients are dealt out to the parts like cards
 VALIDATION_PARTS = (0, 2, 4, 6, 9)
 MIN_PATIENTS_WITH_EVENTS = 2 * PARTS
+PATIENT_COLUMNS = ("subject", "patient", "patient_id")
 ENCODER_SPLIT, LEARNED_FROM = "encoder_split", ("training", "validation")  # a column of embeddings, and its values
 
 
@@ -20,6 +21,10 @@ class Fold:
     training: Flags
     validation: Flags
     test: Flags
+
+
+def patient_column(table: pd.DataFrame) -> str | None:
+    return next((name for name in PATIENT_COLUMNS if name in table), None)
 
 
 def patient_folds(

@@ -124,6 +124,6 @@ def canonical(values: NDArray[Any], affine: Floats) -> tuple[NDArray[Any], Float
         raise ScanError(f"its voxels of {describe_shape(spacing)} mm are not within {least:g} to {most:g} mm")
     cosine = max(abs(one @ other) for one, other in combinations((affine[:3, :3] / spacing).T, 2))
     if (shear := np.degrees(np.arcsin(min(cosine, 1)))) > MAX_SHEAR_DEG:
-        raise ScanError(f"its grid is sheared by {shear:.1f} degrees, as by a tilted gantry; resample it first")
+        raise ScanError(f"its grid is sheared by {shear:.1f} degrees, as by a tilted gantry: resample it first")
     turns = orientations.io_orientation(affine)
     return orientations.apply_orientation(values, turns), affine @ orientations.inv_ornt_aff(turns, values.shape)

@@ -8,10 +8,9 @@ import pandas as pd
 from heartage_model.app.inputs import PathLike
 from heartage_model.app.tables import read_table, with_numbers
 from heartage_model.errors import InputError
+from heartage_model.outcomes.splits import PATIENT_COLUMNS, patient_column
 from heartage_signal.ct import BIOMARKERS
 from heartage_signal.io.sheets import MISSING, tidy
-
-PATIENT_COLUMNS = ("subject", "patient", "patient_id")
 
 
 def read_biomarkers(source: PathLike) -> pd.DataFrame:
@@ -27,7 +26,7 @@ def read_biomarkers(source: PathLike) -> pd.DataFrame:
     if not usable.any():
         raise InputError(f"{source}: no row has a path and any of {', '.join(BIOMARKERS)}")
     rows = values.assign(path=[_located(path, Path(source).parent) for path in table.path])
-    if column := next((name for name in PATIENT_COLUMNS if name in table), None):
+    if column := patient_column(table):
         names = table[column].map(tidy).str.casefold()
         rows["patient"] = names.mask(names.isin(MISSING), "")
     return rows[usable]

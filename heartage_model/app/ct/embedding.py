@@ -49,9 +49,10 @@ class Embeddings(ScanTable):
         for scan in ScanTask(partial(resample, encoder.design.grid)).over(paths, count, **workers):
             if isinstance(scan, ScanRow):
                 yield scan
-            elif cause := encoder.objection(embedding := encoder.embed_channels(scan.channels)):
+            elif cause := encoder.objection(scan.channels):
                 yield ScanRow(scan.path, "failed", (cause,))
             else:
+                embedding = encoder.embed_channels(scan.channels)
                 predicted = [
                     values[PREFIXES.index(self._dimensions)] for values in encoder.biomarkers(embedding).values()
                 ]

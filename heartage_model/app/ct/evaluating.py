@@ -10,6 +10,7 @@ from heartage_model.app.ct.biomarkers import read_biomarkers
 from heartage_model.app.ct.resampling import resample_damaged
 from heartage_model.app.ct.rows import ScanRow, ScanTask, with_progress
 from heartage_model.app.inputs import PathLike
+from heartage_model.app.run import say
 from heartage_model.errors import InputError
 from heartage_model.outcomes.agreement import MIN_PAIRS, agreement, icc
 from heartage_model.outcomes.evaluation import plain
@@ -37,7 +38,6 @@ def evaluate_encoder(
         name: {
             "similarity": _similarity(values[:, 0], values[:, number]),
             "icc": {},
-            "refused": float(np.mean([bool(encoder.objection(one)) for one in values[:, number]])),
         }
         for number, name in enumerate(PERTURBATIONS, 1)
     }
@@ -82,7 +82,11 @@ def _embed_unseen(encoder: Encoder, rows: pd.DataFrame, jobs: int | None) -> tup
     for line, versions in zip(rows.index, results, strict=True):
         if versions is None:
             seen.add(line)
-        elif not isinstance(versions, ScanRow):
+        elif isinstance(versions, ScanRow):
+            continue
+        elif cause := encoder.objection(versions[0]):
+            say(f"{rows.path[line]}: {cause}")
+        else:
             embeddings[line] = np.array([encoder.embed_channels(channels) for channels in versions])
     return embeddings, seen
 

@@ -18,7 +18,7 @@ from heartage_signal.errors import RecordingError, ScanError
 from heartage_signal.io.fields import check_size, parse_number, reading
 
 MAX_FILES, MAX_MIB = 10_000, 1100
-HEAD_BYTES = 1024
+HEAD_BYTES = 256  # the class of a file stands within them
 GEOMETRY_TOLERANCE = 1e-3  # of direction cosines, and of pixel spacing in mm
 POSITION_TOLERANCE = 0.1  # of the slice spacing; positions are written with few digits
 MAX_SPACING_PER_THICKNESS = 1.5  # beyond it, much of the body lies between the slices
@@ -62,8 +62,8 @@ def read(path: Path) -> Scan:
     files = sorted(file for file in path.iterdir() if not file.name.startswith(".")) if path.is_dir() else [path]
     if len(files) > MAX_FILES:
         raise ScanError(f"it holds more than the limit of {MAX_FILES:,} files for one series")
-    slices = [one for file in files if file.is_file() and may_be_ct(file) for one in _slices(file)]
-    if not slices:
+    by_file = [frames for file in files if file.is_file() and may_be_ct(file) and (frames := _slices(file))]
+    if not (slices := [one for frames in by_file for one in frames]):
         raise ScanError("it is no NIfTI file, and holds no DICOM CT slices")
     _require_one_series(slices)
     if len(slices) < MIN_SLICES:
@@ -75,9 +75,11 @@ def read(path: Path) -> Scan:
     affine = np.eye(4)
     affine[:3] = np.column_stack([*first.directions * first.pixel_mm[:, None], _step(slices), slices[0].position_mm])
     hu = np.empty((len(slices), first.dataset.Rows, first.dataset.Columns), np.float32)
-    for plane, one in zip(hu, slices, strict=True):
-        with _reading(one.name):
-            plane[:] = _pixels(one) * np.float32(one.slope) + np.float32(one.intercept)
+    planes = dict(zip(slices, hu, strict=True))
+    for frames in by_file:
+        with _reading(frames[0].file):
+            for one, pixels in zip(frames, _pixels(frames[0].dataset), strict=True):
+                planes[one][:] = pixels * np.float32(one.slope) + np.float32(one.intercept)
     return Scan.from_array(
         hu.T,
         _LPS_TO_RAS @ affine,
@@ -98,13 +100,16 @@ def _reading(name: str) -> Iterator[None]:
 
 
 def _slices(file: Path) -> list[_Slice]:
-    """None for a localiser, which is a projection."""
+    """In the order of the file's frames. There are none in a localiser, which is a projection."""
     with _reading(file.name):
         check_size(file, MAX_MIB)
-        if pydicom.filereader.read_file_meta_info(file).TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
-            raise ScanError("it is deflated, so its size cannot be checked; save it uncompressed")
+        meta = pydicom.filereader.read_file_meta_info(file)
+        if meta.MediaStorageSOPClassUID not in _CT_CLASSES:
+            return []
+        if meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian:
+            raise ScanError("it is deflated, so its size cannot be checked: save it uncompressed")
         dataset = pydicom.dcmread(file, stop_before_pixels=True)
-        if dataset.SOPClassUID not in _CT_CLASSES or "LOCALIZER" in (dataset.get("ImageType") or ""):
+        if "LOCALIZER" in (dataset.get("ImageType") or ""):
             return []
         if not (dataset.Rows and dataset.Columns):
             raise ScanError("it holds no image")
@@ -181,8 +186,8 @@ def _step(slices: list[_Slice]) -> Floats:
     return (positions[-1] - positions[0]) / (len(slices) - 1)
 
 
-def _pixels(one: _Slice) -> NDArray[Any]:
-    syntax = one.dataset.file_meta.TransferSyntaxUID
+def _pixels(dataset: Any) -> Iterator[NDArray[Any]]:
+    syntax = dataset.file_meta.TransferSyntaxUID
     if not pydicom.pixels.get_decoder(syntax).is_available:
-        raise ScanError(f"it is compressed as {syntax.name}; install python-gdcm to read that")
-    return pydicom.pixels.pixel_array(one.dataset.filename, index=one.frame)
+        raise ScanError(f"it is compressed as {syntax.name}: install python-gdcm to read that")
+    return pydicom.pixels.iter_pixels(dataset.filename)

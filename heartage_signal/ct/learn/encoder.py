@@ -20,7 +20,7 @@ from heartage_signal.errors import ScanError
 from heartage_signal.io.fields import check_size, reading
 
 MAX_FILE_MIB = 4096
-STRANGE_DISTANCE = 3.0  # times that of the farthest scan learned from; wide, as the sickest must not be dropped
+STRANGE_DISTANCE = 1.2  # times that of the farthest scan learned from; 80 unseen phantoms reached 0.98
 
 Tensors = dict[str, torch.Tensor]
 
@@ -33,18 +33,17 @@ class Encoder:
     def embed(self, scan: Scan) -> Float32s:
         """1,024 values, of which the first 8, 16, ... stand alone. `ScanError` for a scan that it is unfit for."""
         self.design.grid.admit(scan)
-        embedding = self.embed_channels(self.design.grid.channels(scan))
-        if cause := self.objection(embedding):
+        if cause := self.objection(channels := self.design.grid.channels(scan)):
             raise ScanError(cause)
-        return embedding
+        return self.embed_channels(channels)
 
     @torch.no_grad()
     def embed_channels(self, channels: Channels) -> Float32s:
         """One scan at a time, so that its digits do not depend on its company."""
         return self.network(self._tensor(channels))[0].cpu().numpy()
 
-    def objection(self, embedding: Float32s) -> str:
-        familiar = self.network.distance(self._tensor(embedding)) <= STRANGE_DISTANCE * self.network.farthest
+    def objection(self, channels: Channels) -> str:
+        familiar = self.network.distance(self._tensor(channels)) <= STRANGE_DISTANCE * self.network.farthest
         return "" if familiar else "it is unlike any scan that the encoder learned from"
 
     @torch.no_grad()
@@ -60,7 +59,7 @@ class Encoder:
         write_tensors(Path(path), self.network.state_dict(), metadata)
 
     def _tensor(self, values: Channels | Float32s) -> torch.Tensor:
-        return torch.from_numpy(np.ascontiguousarray(values)).to(self.network.centre.device).float()[None]
+        return torch.from_numpy(np.ascontiguousarray(values)).to(self.network.usual.device).float()[None]
 
 
 def load_encoder(path: str | os.PathLike[str], device: str | None = None) -> Encoder:

@@ -23,8 +23,7 @@ CROWDED_MM3 = 100.0  # of calcium in a cell and its neighbours; far more is bone
 class Network(nn.Module):
     """The joint form has no experts, and its `main` takes the scan; otherwise it takes the experts' embeddings."""
 
-    centre: Tensor
-    spread: Tensor
+    usual: Tensor
     farthest: Tensor
 
     def __init__(self, design: Design) -> None:
@@ -34,9 +33,8 @@ class Network(nn.Module):
         self.main = Nested(
             Fusion(experts) if experts else SwinEncoder(design.architecture, design.grid), len(design.targets)
         )
-        # Where the embeddings of the scans that it learned from lie.
-        self.register_buffer("centre", torch.zeros(PREFIXES[-1]))
-        self.register_buffer("spread", torch.ones(PREFIXES[-1]))
+        # The mean wide window of the scans that it learned from, and the `distance` of the least usual one.
+        self.register_buffer("usual", torch.zeros(design.grid.shape))
         self.register_buffer("farthest", torch.ones(()))
 
     def main_inputs(self, channels: Tensor) -> Tensor:
@@ -48,8 +46,8 @@ class Network(nn.Module):
     def forward(self, channels: Tensor) -> Tensor:
         return self.main.body(self.main_inputs(channels))
 
-    def distance(self, embeddings: Tensor) -> Tensor:
-        return ((embeddings - self.centre) / self.spread).square().mean(-1).sqrt()
+    def distance(self, channels: Tensor) -> Tensor:
+        return (channels[:, 0] - self.usual).square().mean((1, 2, 3)).sqrt()
 
 
 class Nested(nn.Module):

@@ -63,6 +63,9 @@ def train(
         [target.standardised(values) for target, values in zip(design.targets, examples.biomarkers.T, strict=True)]
     )
     trainer = _Trainer(design, examples, checkpoint, chosen, len(network.experts) + 1, report)
+    seen = np.append(examples.training, examples.validation)
+    network.usual = sum((channels[:, 0].sum(0) for channels in trainer.batches(seen)), 0 * network.usual) / len(seen)
+    network.farthest = trainer.outputs(network.distance, seen).max()
     for number, expert in enumerate(network.experts):
         trainer.fit(number, design.targets[number].name, expert, scores[:, [number]], design.learning_rate)
     if network.experts:
@@ -70,11 +73,7 @@ def train(
         trainer = replace(trainer, examples=replace(examples, inputs=joined))
     name, rate = ("fusion", FUSION_RATE) if network.experts else ("joint", design.learning_rate)
     trainer.fit(len(network.experts), name, network.main, scores, rate)
-
-    embeddings = trainer.outputs(network.eval().main.body, np.append(examples.training, examples.validation))
-    network.centre, network.spread = embeddings.mean(0), embeddings.std(0)
-    network.farthest = network.distance(embeddings).max()
-    return Encoder(design, network)
+    return Encoder(design, network.eval())
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,8 +122,10 @@ class _Trainer:
 
     @torch.no_grad()
     def outputs(self, function: Callable[[Tensor], Tensor], rows: Integers) -> Tensor:
-        batches = np.array_split(rows, math.ceil(len(rows) / self.design.batch_size))
-        return torch.cat([function(inputs) for inputs in self._load(batches)])
+        return torch.cat([function(inputs) for inputs in self.batches(rows)])
+
+    def batches(self, rows: Integers) -> Iterator[Tensor]:
+        return self._load(np.array_split(rows, math.ceil(len(rows) / self.design.batch_size)))
 
     def _load(self, batches: Sequence[Integers]) -> Iterator[Tensor]:
         on_gpu = self.device.type == "cuda"

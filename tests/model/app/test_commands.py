@@ -171,6 +171,18 @@ def test_a_wrong_call_is_one_line_and_changes_nothing(heartage, folder, tmp_path
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
 
 
+def test_an_ecg_command_loads_no_ct_code(folder):
+    code = f"""
+import atexit, sys
+from heartage_model.app.cli import main
+atexit.register(lambda: print({{"heartage_signal.ct", "nibabel", "skimage", "torch"}} & set(sys.modules)))
+sys.argv[1:] = ["predict", {str(folder)!r}]
+main()
+"""
+    done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert done.returncode == 0 and done.stdout.endswith("set()\n")
+
+
 def test_help_loads_no_numerical_library():
     code = "import sys, heartage_model.app.cli; assert not {'numpy', 'pandas', 'numba'} & set(sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0

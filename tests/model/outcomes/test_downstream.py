@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from benchmarks.simulated_cohort import simulated_outcomes
-from heartage_model.outcomes import fit_cox_models, fit_horizon_classifiers
+from heartage_model.outcomes import fit_cox_models, fit_horizon_classifiers, fit_prefixes
 from heartage_model.outcomes.splits import patient_folds
 
 DESIGN = {"features": [f"z{number}" for number in range(8)], "time": "years", "event": "event", "patient": "patient"}
@@ -54,3 +54,20 @@ def test_scaling_choices_and_calibration_never_see_test_rows(fit):
     after = fit(table, horizons=[5], **DESIGN)
     pd.testing.assert_frame_equal(after.predictions.loc[kept], before.predictions.loc[kept])
     assert not after.summary.equals(before.summary)
+
+
+def test_prefixes_share_a_test_set_that_the_encoder_never_saw():
+    table = simulated_outcomes(2000, features=20).rename(columns={"z0": "z19", "z19": "z0"})
+    table["encoder_split"] = np.where(table.index < 1600, "training", "test")
+    later_scans = table[:50].assign(encoder_split="new")
+    features = [f"z{number}" for number in range(20)]
+    fits = fit_prefixes(
+        fit_cox_models,
+        pd.concat([table, later_scans], ignore_index=True),
+        features=features,
+        time="years",
+        event="event",
+    )
+    assert list(fits) == [8, 16, 20]
+    assert all(fit.predictions.index.tolist() == list(range(1600, 2000)) for fit in fits.values())
+    assert fits[20].folds.c_index.mean() > fits[8].folds.c_index.mean() + 0.05

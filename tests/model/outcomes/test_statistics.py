@@ -8,10 +8,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from statsmodels.duration.hazard_regression import PHReg
+from statsmodels.formula.api import ols
+from statsmodels.stats.anova import anova_lm
 
 from benchmarks.simulated_cohort import simulated_outcomes
 from heartage_model import InputError
 from heartage_model.outcomes import evaluate, mace
+from heartage_model.outcomes.agreement import agreement
 from heartage_model.outcomes.cox import PartialLikelihood, fit_cox, fit_elastic_net
 from heartage_model.outcomes.discrimination import delong, reclassification
 from heartage_model.outcomes.follow_up import FollowUp
@@ -142,3 +145,14 @@ def test_mace():
     for change, cause in (({"date": "01/02/2011"}, "YYYY-MM-DD"), ({"kind": "angina"}, "'angina' is no kind")):
         with pytest.raises(InputError, match=cause):
             mace(patients, events.assign(**change))
+
+
+def test_icc_against_an_analysis_of_variance():
+    rng = np.random.default_rng(0)
+    measured = rng.normal(size=30)
+    estimated = 0.8 * measured + 0.5 + rng.normal(0, 0.4, 30)
+    long = pd.DataFrame({"y": [*measured, *estimated], "row": [*range(30)] * 2, "rater": [0] * 30 + [1] * 30})
+    rows, raters, error = anova_lm(ols("y ~ C(row) + C(rater)", long).fit()).mean_sq
+    found = agreement(np.append(measured, np.nan), np.append(estimated, 9))
+    assert found["icc"] == pytest.approx((rows - error) / (rows + error + 2 * (raters - error) / 30))
+    assert found["icc_low"] < found["icc"] < found["icc_high"] and found["rows"] == 30
