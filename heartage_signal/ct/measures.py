@@ -65,8 +65,7 @@ def measure_ct(scan: Scan, masks: Mapping[str, Mask]) -> CtMeasures:
     region = next((name for name in CALCIUM_REGIONS if name in structures), "heart")
     if not (cause := _against_calcium(scan, structures, causes, region)):
         calcium = score_calcium(scan, structures[region])
-        tissue = structures.get("heart") or structures.get("aorta") or structures[region]
-        cause = "" if region == "calcium" else screening.too_noisy(scan, tissue, structures[region], calcium.volume_mm3)
+        cause = _against_lesions(scan, structures, region, calcium.volume_mm3)
     if cause:
         reasons |= dict.fromkeys(CALCIUM, cause)
     else:
@@ -108,6 +107,14 @@ def _against_calcium(scan: Scan, structures: Mapping[str, Mask], causes: Mapping
     if scan.spacing_mm[:2].max() > MAX_PIXEL_MM:
         return f"axial pixels of {describe_shape(scan.spacing_mm[:2].round(1))} mm are too coarse for calcium"
     return screening.not_hounsfield(scan) or screening.likely_contrast(scan, structures)
+
+
+def _against_lesions(scan: Scan, structures: Mapping[str, Mask], region: str, found_mm3: float) -> str:
+    if region == "calcium":  # the user's own word on what is calcium
+        return ""
+    inside = structures[region]
+    tissue = structures.get("heart") or structures.get("aorta") or inside
+    return screening.too_noisy(scan, tissue, inside, found_mm3) or screening.reaches_bone(scan, inside, found_mm3)
 
 
 def _withheld(reasons: Mapping[str, str]) -> Iterator[str]:

@@ -19,7 +19,8 @@ NORMALISED_RANGE = 20
 SHIFTED_FLOOR, SHIFTED_TISSUE = -100, 700  # where 1024 was added, air is near 0 and soft tissue near 1050
 CLIPPED_SHARE, CLIPPED_LEVELS = 0.001, 50
 NOISE_LAG_MM = 2.0  # farther than reconstruction spreads noise
-NOISE_MM3, NOISE_SHARE = 5.0, 0.2  # false calcium that is tolerated: the larger of the two
+BONE_MM2, BONE_REACH_MM = 50.0, 30.0  # dense area outside a mask, and how far out it is sought
+FALSE_MM3, FALSE_SHARE = 5.0, 0.2  # false calcium that is tolerated: the larger of the two
 
 
 def not_hounsfield(scan: Scan) -> str:
@@ -67,8 +68,24 @@ def too_noisy(scan: Scan, tissue: Mask, region: Mask, found_mm3: float) -> str:
     above = math.erfc((THRESHOLD_HU - np.median(hu.T[soft.T])) / noise_hu / math.sqrt(2)) / 2
     # Of the noise above the threshold, about this share or less forms lesions of the least area, in simulations.
     lasting = min(scan.spacing_mm[:2].prod() / MIN_LESION_MM2, 1)
-    if above * lasting * region.voxels * scan.voxel_mm3 > max(NOISE_MM3, NOISE_SHARE * found_mm3):
+    if above * lasting * region.voxels * scan.voxel_mm3 > max(FALSE_MM3, FALSE_SHARE * found_mm3):
         return f"noise of {noise_hu:.0f} HU would pass for calcium without a calcium mask"
+    return ""
+
+
+def reaches_bone(scan: Scan, region: Mask, found_mm3: float) -> str:
+    """Whether much of the calcium found is the edge of something large and dense that lies outside `region`."""
+    if not found_mm3:
+        return ""
+    margins = [*np.ceil(BONE_REACH_MM / scan.spacing_mm[:2]).astype(int).tolist(), 0]
+    around = tuple(slice(max(side.start - by, 0), side.stop + by) for side, by in zip(region.box, margins, strict=True))
+    bodies, count = ndimage.label(scan.hu[around].T >= THRESHOLD_HU, IN_SLICE)
+    within = tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(region.box, around, strict=True))
+    inside = np.bincount(bodies[within[::-1]][region.inside.T], minlength=count + 1)[1:]
+    outside = np.bincount(bodies[bodies > 0])[1:] - inside
+    bone = (outside > inside) & (outside * scan.spacing_mm[:2].prod() > BONE_MM2)
+    if inside[bone].sum() * scan.voxel_mm3 > max(FALSE_MM3, FALSE_SHARE * found_mm3):
+        return "the mask for calcium scoring takes in the edge of a bone, or cuts through a large calcification"
     return ""
 
 

@@ -133,6 +133,14 @@ def test_noise_withholds_a_score_that_it_could_explain():
         assert "noise of" in measures.reasons["agatston_score"] if withheld else measures["agatston_score"] == 8
 
 
+def test_a_mask_that_grazes_bone_withholds_the_score():
+    hu, scan, masks = plain_chest()
+    hu[12:18, 40:44, 5] = 250  # a plaque on the heart's surface
+    assert measure_ct(scan(), masks)["agatston_score"] == 6
+    hu[30:90, 103:115, 4:7] = 500  # a sternum
+    assert "bone" in measure_ct(scan(), masks).reasons["agatston_score"]
+
+
 def test_what_the_file_states():
     _, scan, masks = plain_chest()
     assert "contrast" in measure_ct(scan(names_contrast=True), masks).reasons["agatston_score"]
