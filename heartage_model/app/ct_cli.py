@@ -111,10 +111,9 @@ def embed(
     from heartage_model.app.ct.embedding import Embeddings
     from heartage_model.app.ct.inputs import Scans
     from heartage_model.app.inputs import file_digest
-    from heartage_signal.ct.learn.encoder import load_encoder
 
     with Scans([path.absolute() for path in scans] if scheduler else scans) as found:
-        table = Embeddings(found, load_encoder(model, device), dimensions, subjects)
+        table = Embeddings(found, model, device, dimensions, subjects)
         settings = {"model": file_digest(model), "dimensions": dimensions}
         raise Exit(table.deliver(output, settings, jobs, scheduler, resume))
 

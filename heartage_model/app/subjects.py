@@ -1,5 +1,6 @@
 """A table of subjects, and which of its rows belongs to which record."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -21,16 +22,13 @@ class Match:
     note: str = ""
 
 
-class RecordIndex:
-    """A row's `record` is a name, or the end of a path where names repeat. The longest match wins."""
+class RecordIndex(ABC):
+    """Rows under the `names` by which paths find them. A row belongs to one path at most."""
 
-    def __init__(self, table: pd.DataFrame, source: PathLike, paths: Iterable[str]) -> None:
-        names = table.record.map(_key)
-        if "path" in table:
-            names = names.where(~names.duplicated(keep=False) | (table.path == ""), table.path.map(_key))
+    def __init__(self, records: pd.Series, names: pd.Series, source: PathLike, paths: Iterable[str]) -> None:
         if len(repeats := names[names.duplicated(keep=False)]):
             first, second = repeats.index[repeats == repeats.iloc[0]][:2]
-            raise InputError(f"{source}: lines {first} and {second} are both for the record {table.record[first]}")
+            raise InputError(f"{source}: lines {first} and {second} are both for the record {records[first]}")
         self._rows = dict(zip(names, range(len(names)), strict=True))
         self._claims = Counter(row for path in paths if (row := self._row(path)) is not None)
 
@@ -48,15 +46,12 @@ class RecordIndex:
             )
         return Match(row)
 
-    def _row(self, path: str) -> int | None:
-        parts = _key(path).split("/")
-        return next(
-            (self._rows[key] for first in range(len(parts)) if (key := "/".join(parts[first:])) in self._rows), None
-        )
+    @abstractmethod
+    def _row(self, path: str) -> int | None: ...
 
 
 class Subjects(RecordIndex):
-    """What the heart-age commands take from such a table."""
+    """A row's `record` is a name, or the end of a path where names repeat. The longest match wins."""
 
     def __init__(self, source: PathLike, paths: Iterable[str], sex_codes: Mapping[str, str] | None = None) -> None:
         table = with_numbers(read_table(source, ["record"]), ["age"], source)
@@ -70,11 +65,20 @@ class Subjects(RecordIndex):
         table = table[table.record != ""]
         if "sex" in table:
             table = table.assign(sex=parse_sexes(table.sex, sex_codes, source))
-        super().__init__(table, source, paths)
+        names = table.record.map(record_key)
+        if "path" in table:
+            names = names.where(~names.duplicated(keep=False) | (table.path == ""), table.path.map(record_key))
+        super().__init__(table.record, names, source, paths)
         self.columns = {name: table[name].to_numpy() for name in ("age", "sex", *CARRIED_COLUMNS) if name in table}
 
+    def _row(self, path: str) -> int | None:
+        parts = record_key(path).split("/")
+        return next(
+            (self._rows[key] for first in range(len(parts)) if (key := "/".join(parts[first:])) in self._rows), None
+        )
 
-def _key(path: str) -> str:
+
+def record_key(path: str) -> str:
     """Without the extension, in one letter case, and with one kind of slash."""
     *folders, name = [
         part for part in tidy(path).casefold().replace("\\", "/").split("/") if part not in ("", ".")

@@ -98,9 +98,12 @@ def with_numbers(table: pd.DataFrame, names: Collection[str], source: PathLike) 
 
 
 def as_typed(column: pd.Series) -> np.ndarray:
-    """Numbers where that loses nothing, so that `00123` and long IDs stay text."""
+    """Numbers where that loses nothing, so that `00123`, long IDs and codes such as 1.1 and 1.10 stay text."""
     if column.str.fullmatch(r"-?(?:0|[1-9]\d{0,9})(?:\.\d+)?(?:e-\d+)?|").all():
-        return column.replace("", None).astype("float64[pyarrow]").to_numpy(float, na_value=np.nan)
+        given = column.replace("", None)
+        values = given.astype("float64[pyarrow]")
+        if values.nunique() == given.nunique():
+            return values.to_numpy(float, na_value=np.nan)
     return column.to_numpy(object)
 
 

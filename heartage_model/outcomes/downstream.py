@@ -21,7 +21,14 @@ from heartage_model.outcomes.follow_up import (
     read_follow_up,
 )
 from heartage_model.outcomes.learners import Calibration, learn_classifier, learn_cox
-from heartage_model.outcomes.splits import ENCODER_SPLIT, LEARNED_FROM, Fold, patient_column, patient_folds
+from heartage_model.outcomes.splits import (
+    ENCODER_SPLIT,
+    LEARNED_FROM,
+    Fold,
+    patient_column,
+    patient_folds,
+    patient_names,
+)
 from heartage_model.outcomes.survival import Tertiles, concordance
 from heartage_model.variables import as_numbers, require_columns
 
@@ -164,12 +171,16 @@ def _prepare(
     seed: int = 0,
 ) -> _Data:
     patient = patient or patient_column(table)
+    if ENCODER_SPLIT in table and not patient:
+        raise InputError(
+            "embeddings need a column named subject, or --patient; if nobody has two scans, --patient path"
+        )
     require_columns(table, [*features, time, event, *filter(None, (patient, stratify))])
     check_horizons(list(horizons), censor_at)
     if not features or not horizons or {time, event} & set(features):
         raise InputError("give at least one feature and one horizon; the time and the event cannot be features")
     values = np.column_stack([as_numbers(table[name]) for name in features])
-    patients = table[patient].astype("string").fillna("").to_numpy() if patient else np.arange(len(table))
+    patients = patient_names(table[patient]).to_numpy() if patient else np.arange(len(table))
     follow_up, rows = read_follow_up(table, time, event, np.isfinite(values).any(axis=1) & (patients != ""), censor_at)
     if all(len(np.unique(column[np.isfinite(column)])) < 2 for column in values[rows].T):
         raise InputError("every feature is constant")

@@ -1,5 +1,6 @@
 """Splits by patient: one test set of 20%, and five fixed ways to part the rest into training (70%) and validation."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import pandas as pd
 
 from heartage_model.errors import InputError
 from heartage_model.outcomes.follow_up import Flags
+from heartage_model.variables import spelling
 
 PARTS, TEST_PARTS = 10, (3, 8)  # patients are dealt out to the parts like cards
 VALIDATION_PARTS = (0, 2, 4, 6, 9)
@@ -23,7 +25,12 @@ class Fold:
     test: Flags
 
 
-def patient_column(table: pd.DataFrame) -> str | None:
+def patient_names(column: pd.Series) -> pd.Series:
+    """In one spelling, so that `P01` and `p01` are one patient; empty where unknown."""
+    return column.astype(object).map(spelling)
+
+
+def patient_column(table: Container[Any]) -> str | None:
     return next((name for name in PATIENT_COLUMNS if name in table), None)
 
 

@@ -24,6 +24,7 @@ CALCIUM_REGIONS = ("calcium", "coronary_arteries", "heart")  # the first that th
 OPEN_ENDED = ("aorta", "lung")  # no cardiac scan holds them whole
 THICK_SLICE_MM = 3.5
 MAX_PIXEL_MM = 2.0
+MAX_TILT_DEG = 15
 STANDARD_KVP, KVP_TOLERANCE = 120, 10
 
 
@@ -131,6 +132,8 @@ def _cautions(scan: Scan, masks: Mapping[str, Mask], structures: Mapping[str, Ma
         yield "calcium is scored in the whole heart for want of a coronary or calcium mask, so valves are included"
     if region and scan.spacing_mm[:2].prod() > 1.1 * MIN_LESION_MM2:
         yield f"pixels are larger than the least lesion of {MIN_LESION_MM2:g} mm2, so small ones are missed"
+    if (tilt := math.degrees(math.acos(min(scan.affine[2, 2] / scan.spacing_mm[2], 1)))) > MAX_TILT_DEG:
+        yield f"the slices are {tilt:.0f} degrees from axial, and calcium and planar diameters follow them"
     if region and scan.kvp and abs(scan.kvp - STANDARD_KVP) > KVP_TOLERANCE:
         yield f"scanned at {scan.kvp:g} kVp, while the calcium thresholds are meant for {STANDARD_KVP}"
     if "heart" in structures and "heart" not in masks:

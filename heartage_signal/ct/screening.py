@@ -16,7 +16,8 @@ POOL_HU = (110, 900)
 POOL_CELL_MM, POOL_CORE_MM = 3.0, 12.0  # averaged over cells against noise; what is narrower than a core is rib or wall
 POOL_MM2 = 1200  # the core of a vertebra, which is as dense as enhanced blood, was 450 in a real chest scan
 NORMALISED_RANGE = 20
-SHIFTED_FLOOR, SHIFTED_TISSUE = -100, 700  # where 1024 was added, air is near 0 and soft tissue near 1050
+LUNG_HU, SHIFTED_TISSUE = (-1100, -500), (900, 1200)  # where 1024 was added, soft tissue is near 1050
+BYTE_RANGE = 255
 CLIPPED_SHARE, CLIPPED_LEVELS = 0.001, 50
 NOISE_LAG_MM = 2.0  # farther than reconstruction spreads noise
 BONE_MM2, BONE_REACH_MM = 50.0, 30.0  # dense area outside a mask, and how far out it is sought
@@ -28,7 +29,9 @@ def not_hounsfield(scan: Scan) -> str:
     lowest, highest = float(sample.min()), float(sample.max())
     if lowest >= -NORMALISED_RANGE and highest <= NORMALISED_RANGE:
         return "its values are normalised, not Hounsfield units"
-    if lowest > SHIFTED_FLOOR and np.quantile(sample, 0.75) > SHIFTED_TISSUE:
+    if lowest >= 0 and highest <= BYTE_RANGE and len(np.unique(sample)) > CLIPPED_LEVELS:
+        return "its values are normalised to bytes, not Hounsfield units"
+    if _share(sample, LUNG_HU) < CLIPPED_SHARE and _share(sample, SHIFTED_TISSUE) > 0.1:
         return "its values are shifted by about 1024 from Hounsfield units"
     if (
         highest < WEIGHT_STEPS_HU[-1]
@@ -87,6 +90,10 @@ def reaches_bone(scan: Scan, region: Mask, found_mm3: float) -> str:
     if inside[bone].sum() * scan.voxel_mm3 > max(FALSE_MM3, FALSE_SHARE * found_mm3):
         return "the mask for calcium scoring takes in the edge of a bone, or cuts through a large calcification"
     return ""
+
+
+def _share(values: np.ndarray, between: tuple[int, int]) -> float:
+    return np.count_nonzero((values > between[0]) & (values < between[1])) / values.size
 
 
 def _largest_bright_pool_mm2(scan: Scan) -> float:

@@ -1,16 +1,15 @@
 """A table of scans with their biomarkers, as `ct measure` writes it. No other column of it is looked at."""
 
-import os
 from pathlib import Path
 
 import pandas as pd
 
+from heartage_model.app.ct.names import located
 from heartage_model.app.inputs import PathLike
 from heartage_model.app.tables import read_table, with_numbers
 from heartage_model.errors import InputError
-from heartage_model.outcomes.splits import PATIENT_COLUMNS, patient_column
+from heartage_model.outcomes.splits import PATIENT_COLUMNS, patient_column, patient_names
 from heartage_signal.ct import BIOMARKERS
-from heartage_signal.io.sheets import MISSING, tidy
 
 
 def read_biomarkers(source: PathLike) -> pd.DataFrame:
@@ -25,14 +24,7 @@ def read_biomarkers(source: PathLike) -> pd.DataFrame:
     usable = values.notna().any(axis=1) & (table.path != "")
     if not usable.any():
         raise InputError(f"{source}: no row has a path and any of {', '.join(BIOMARKERS)}")
-    rows = values.assign(path=[_located(path, Path(source).parent) for path in table.path])
+    rows = values.assign(path=[located(path, Path(source)) for path in table.path])
     if column := patient_column(table):
-        names = table[column].map(tidy).str.casefold()
-        rows["patient"] = names.mask(names.isin(MISSING), "")
+        rows["patient"] = patient_names(table[column])
     return rows[usable]
-
-
-def _located(path: str, table_folder: Path) -> str:
-    """A relative path starts in the working folder, else in the table's."""
-    beside = table_folder / path
-    return str(beside) if not os.path.lexists(path) and os.path.lexists(beside) else path

@@ -10,11 +10,13 @@ import pandas as pd
 from heartage_model.app.ct.inputs import Scans
 from heartage_model.app.ct.resampling import resample
 from heartage_model.app.ct.rows import ScanRow, ScanTable, ScanTask
+from heartage_model.app.ct.subjects import read_patient_splits
 from heartage_model.app.inputs import PathLike
+from heartage_model.app.rows import Columns
 from heartage_model.errors import InputError
-from heartage_model.outcomes.splits import ENCODER_SPLIT
+from heartage_model.outcomes.splits import ENCODER_SPLIT, patient_column, patient_names
 from heartage_signal.ct.learn.design import PREFIXES
-from heartage_signal.ct.learn.encoder import Encoder, load_encoder
+from heartage_signal.ct.learn.encoder import load_encoder
 
 
 def embed_scans(
@@ -29,19 +31,22 @@ def embed_scans(
 ) -> pd.DataFrame:
     """The table of `heartage ct embed`."""
     with Scans(paths) as scans:
-        return Embeddings(scans, load_encoder(model, device), dimensions, subjects).frame(jobs, executor)
+        return Embeddings(scans, model, device, dimensions, subjects).frame(jobs, executor)
 
 
 class Embeddings(ScanTable):
-    label = ENCODER_SPLIT
+    labels = (ENCODER_SPLIT,)
     shown_prefix = "predicted_"
     piece_rows = 16  # writing a thousand columns costs as much as encoding a scan
 
-    def __init__(self, scans: Scans, encoder: Encoder, dimensions: int, subjects: PathLike | None) -> None:
+    def __init__(
+        self, scans: Scans, model: PathLike, device: str | None, dimensions: int, subjects: PathLike | None
+    ) -> None:
         if dimensions not in PREFIXES:
             raise InputError(f"the dimensions are one of {', '.join(map(str, PREFIXES))}, not {dimensions}")
-        self._encoder, self._dimensions = encoder, dimensions
-        predicted = [self.shown_prefix + target.name for target in encoder.design.targets]
+        self._encoder, self._dimensions = load_encoder(model, device), dimensions
+        self._patient_splits = read_patient_splits(model)
+        predicted = [self.shown_prefix + target.name for target in self._encoder.design.targets]
         super().__init__(scans, subjects, predicted + [f"embedding_{number:04}" for number in range(1, dimensions + 1)])
 
     def rows(self, paths: Iterable[str], count: int, **workers: Any) -> Iterator[ScanRow]:
@@ -57,4 +62,14 @@ class Embeddings(ScanTable):
                     values[PREFIXES.index(self._dimensions)] for values in encoder.biomarkers(embedding).values()
                 ]
                 values = dict(zip(self.numbers, [*predicted, *embedding[: self._dimensions].tolist()], strict=True))
-                yield ScanRow(scan.path, "ok", scan.notes, encoder.design.splits.get(scan.fingerprint, "new"), values)
+                split = encoder.design.splits.get(scan.fingerprint, "new")
+                yield ScanRow(scan.path, "ok", scan.notes, {ENCODER_SPLIT: split}, values)
+
+    def _columns(self, rows: list[ScanRow]) -> Columns:
+        """A patient's new scan falls in that patient's split."""
+        columns = super()._columns(rows)
+        if name := patient_column(columns):
+            for row, patient in enumerate(patient_names(pd.Series(columns[name]))):
+                if columns[ENCODER_SPLIT][row] in ("new", ""):
+                    columns[ENCODER_SPLIT][row] = self._patient_splits.get(patient, columns[ENCODER_SPLIT][row])
+        return columns

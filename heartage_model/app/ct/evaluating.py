@@ -9,6 +9,7 @@ import pandas as pd
 from heartage_model.app.ct.biomarkers import read_biomarkers
 from heartage_model.app.ct.resampling import resample_damaged
 from heartage_model.app.ct.rows import ScanRow, ScanTask, with_progress
+from heartage_model.app.ct.subjects import read_patient_splits
 from heartage_model.app.inputs import PathLike
 from heartage_model.app.run import say
 from heartage_model.errors import InputError
@@ -26,7 +27,9 @@ def evaluate_encoder(
 ) -> dict[str, Any]:
     """The ICC of each biomarker from each prefix, and from the whole embedding of damaged scans."""
     encoder, rows = load_encoder(model, device), read_biomarkers(table)
-    embeddings, seen = _embed_unseen(encoder, rows, jobs)
+    familiar = rows.get("patient", rows.path).map(read_patient_splits(model)).isin(LEARNED_FROM)
+    embeddings, seen = _embed_unseen(encoder, rows[~familiar], jobs)
+    seen |= set(rows.index[familiar])
     if "patient" in rows:
         seen |= set(rows.index[rows.patient.isin(set(rows.patient[list(seen)]) - {""})])
     lines = [line for line in embeddings if line not in seen]
@@ -59,6 +62,8 @@ def evaluate_encoder(
             continue
         for figures, by_prefix in zip(robustness.values(), damaged, strict=True):
             figures["icc"][target.name] = float(icc(measured[known], by_prefix[-1, known]))
+    if not recovery:
+        raise InputError(f"{table}: {next(iter(withheld.values()))}")
     counts = {"rows": len(lines), "rows_learned_from": len(seen), "rows_failed": len(rows) - len(lines) - len(seen)}
     return plain(counts | {"recovery": recovery, "robustness": robustness, "withheld": withheld})
 

@@ -28,7 +28,7 @@ def measure_scans(
 
 
 class Measurements(ScanTable):
-    label = "calcium_region"
+    labels = ("masks", "calcium_region")
 
     def __init__(self, scans: Scans, masks: Path, subjects: PathLike | None) -> None:
         super().__init__(scans, subjects, CT_MEASURES)
@@ -40,5 +40,6 @@ class Measurements(ScanTable):
 
 def _measure(folder_of: MaskFolders, path: str) -> ScanRow:
     scan = read_ct(path)
-    measures = measure_ct(scan, read_masks(folder_of(path), scan))
-    return ScanRow(path, measures.status, measures.notes, measures.calcium_region, measures.measures)
+    measures = measure_ct(scan, read_masks(folder := folder_of(path), scan))
+    labels = {"masks": str(folder), "calcium_region": measures.calcium_region}
+    return ScanRow(path, measures.status, measures.notes, labels, measures.measures)

@@ -14,13 +14,14 @@ import pandas as pd
 
 from heartage_model.app import summary
 from heartage_model.app.ct.inputs import Scans
+from heartage_model.app.ct.subjects import ScanIndex
 from heartage_model.app.inputs import PathLike, file_digest
 from heartage_model.app.output import OUTPUT_SUFFIXES, check_output
 from heartage_model.app.rows import NOTE_SEPARATOR, Columns, describe_failure, printable, rounded, text_column
 from heartage_model.app.run import announce_passed_over, deliver, progress_bar, say
-from heartage_model.app.subjects import RecordIndex
 from heartage_model.app.tables import as_typed, read_table
 from heartage_model.app.workers import SCANS, cluster, run_in_order
+from heartage_model.outcomes.splits import PATIENT_COLUMNS
 from heartage_signal.ct import BIOMARKERS
 from heartage_signal.io import record_name
 
@@ -33,7 +34,7 @@ class ScanRow:
     path: str
     status: str
     notes: tuple[str, ...]
-    label: str = ""
+    labels: Mapping[str, str] = field(default_factory=dict)
     values: Mapping[str, float] = field(default_factory=dict)
 
 
@@ -69,7 +70,7 @@ def with_progress(results: Iterable[Result], count: int) -> Iterator[Result]:
 class ScanTable(ABC):
     """Every column of the subjects table is carried along, so that outcomes stand beside what is measured."""
 
-    label: str  # the name of the one column of text beside the notes
+    labels: tuple[str, ...]  # the columns of text beside the notes
     shown_prefix = ""  # of the biomarkers' columns, which a terminal shows
     piece_rows = 1
 
@@ -78,10 +79,10 @@ class ScanTable(ABC):
         self._index, self._carried = None, {}
         if subjects is not None:
             table = read_table(subjects, ["record"], ["subject"])
-            table, taken = table[table.record != ""], {"status", "notes", self.label, *numbers}
-            self._index = RecordIndex(table, subjects, scans)
+            table, taken = table[table.record != ""], {"status", "notes", *self.labels, *numbers}
+            self._index = ScanIndex(table, Path(subjects), scans)
             for name, column in table.drop(columns=["record", "path"], errors="ignore").items():
-                values = column.to_numpy(object) if name in ("subject", "patient") else as_typed(column)
+                values = column.to_numpy(object) if name in PATIENT_COLUMNS else as_typed(column)
                 empty = np.array(["" if values.dtype == object else np.nan], values.dtype)
                 self._carried[f"subjects_{name}" if name in taken else str(name)] = np.concatenate([values, empty])
 
@@ -122,7 +123,7 @@ class ScanTable(ABC):
             "path": text_column(printable(row.path) for row in rows),
             "status": text_column(row.status for row in rows),
             "notes": text_column(printable(NOTE_SEPARATOR.join(filter(None, some))) for some in notes),
-            self.label: text_column(row.label for row in rows),
+            **{name: text_column(printable(row.labels.get(name, "")) for row in rows) for name in self.labels},
             **{name: column[places] for name, column in self._carried.items()},
             **dict(zip(self.numbers, values.T, strict=True)),
         }

@@ -15,6 +15,7 @@ import pandas as pd
 from heartage_model.app.ct.biomarkers import read_biomarkers
 from heartage_model.app.ct.resampling import Store, StoredChannels
 from heartage_model.app.ct.rows import ScanRow, ScanTask, with_progress
+from heartage_model.app.ct.subjects import write_patient_splits
 from heartage_model.app.inputs import PathLike, file_digest
 from heartage_model.app.output import check_output, replacing
 from heartage_model.app.run import progress_bar, say
@@ -88,7 +89,7 @@ def train_encoder(
         )  # fmt: skip
         counts = ", ".join(f"{count:,} {split}" for split, count in rows.split.value_counts().items())
         say(f"Scans: {counts}. Field of {describe_shape(grid.field_mm)} mm. Training on {chosen}.")
-        rows = rows[rows.split != "test"]
+        everyone, rows = rows, rows[rows.split != "test"]
         examples = Examples(
             StoredChannels(rows.file.tolist()),
             rows[[target.name for target in targets]].to_numpy(),
@@ -99,6 +100,7 @@ def train_encoder(
             encoder = train(design, examples, folder / "checkpoint.safetensors", device=device, report=report)
         with replacing(output) as draft:
             encoder.save(draft)
+            write_patient_splits(output, everyone)
     return encoder
 
 

@@ -24,6 +24,7 @@ POSITION_TOLERANCE = 0.1  # of the slice spacing; positions are written with few
 MAX_SPACING_PER_THICKNESS = 1.5  # beyond it, much of the body lies between the slices
 _SUFFIXES = (".dcm", ".dicom", ".ima")
 _CT_CLASSES = (uid.CTImageStorage, uid.EnhancedCTImageStorage, uid.LegacyConvertedEnhancedCTImageStorage)
+_PROJECTIONS = ("MIP", "MINIP", "MAXIMUM", "MINIMUM")
 _HOUNSFIELD_TYPES = ("", "HU", "HU_MOD", "US")  # US is "unspecified", which some scanners write for HU
 _NO_AGENT = ("", "NONE", "NO", "N", "0", "-", "N/A", "NA", "NO CONTRAST", "NON-CONTRAST", "NATIVE")
 _LPS_TO_RAS = np.diag([-1.0, -1.0, 1.0, 1.0])
@@ -46,7 +47,15 @@ class _Slice:
         return self.file if self.frame is None else f"{self.file} (frame {self.frame + 1})"
 
 
-def may_be_ct(path: Path) -> bool:
+def may_hold_slices(path: Path) -> bool:
+    """False for a file that is plainly something else."""
+    try:
+        return _may_be_ct(path) and bool(_slices(path))
+    except ScanError:
+        return True
+
+
+def _may_be_ct(path: Path) -> bool:
     """By its first bytes. A file that is named as DICOM and names no other class may be a damaged slice."""
     try:
         with path.open("rb") as file:
@@ -62,7 +71,7 @@ def read(path: Path) -> Scan:
     files = sorted(file for file in path.iterdir() if not file.name.startswith(".")) if path.is_dir() else [path]
     if len(files) > MAX_FILES:
         raise ScanError(f"it holds more than the limit of {MAX_FILES:,} files for one series")
-    by_file = [frames for file in files if file.is_file() and may_be_ct(file) and (frames := _slices(file))]
+    by_file = [frames for file in files if file.is_file() and _may_be_ct(file) and (frames := _slices(file))]
     if not (slices := [one for frames in by_file for one in frames]):
         raise ScanError("it is no NIfTI file, and holds no DICOM CT slices")
     _require_one_series(slices)
@@ -111,6 +120,8 @@ def _slices(file: Path) -> list[_Slice]:
         dataset = pydicom.dcmread(file, stop_before_pixels=True)
         if "LOCALIZER" in (dataset.get("ImageType") or ""):
             return []
+        if any(word in str(dataset.get("ImageType")).upper() for word in _PROJECTIONS):
+            raise ScanError("it is a maximum or minimum intensity projection, not a slice")
         if not (dataset.Rows and dataset.Columns):
             raise ScanError("it holds no image")
         frames = range(len(dataset.get("PerFrameFunctionalGroupsSequence", [])))

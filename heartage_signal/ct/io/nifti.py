@@ -9,7 +9,7 @@ from nibabel.imageglobals import LoggingOutputSuppressor
 from numpy.typing import NDArray
 
 from heartage_signal.compiled import Floats
-from heartage_signal.ct.scan import check_shape
+from heartage_signal.ct.scan import check_shape, describe_shape
 from heartage_signal.errors import RecordingError, ScanError
 from heartage_signal.io import NIFTI_SUFFIXES
 from heartage_signal.io.fields import reading
@@ -40,6 +40,11 @@ def read(path: Path) -> tuple[NDArray[Any], Floats]:
             raise ScanError("it states no orientation (neither sform nor qform), so its slices cannot be told")
         if image.get_data_dtype().kind not in "iuf":
             raise ScanError("it holds colours or complex numbers")
+        spacing, stated = np.linalg.norm(image.affine[:3, :3], axis=0), image.header.get_zooms()[:3]
+        if not np.allclose(spacing, stated, rtol=0.01):
+            raise ScanError(
+                f"its affine has voxels of {describe_shape(spacing)}, and its pixdim of {describe_shape(stated)}"
+            )
         scale = _MM_PER_UNIT.get(image.header.get_xyzt_units()[0], 1.0)
         return np.asarray(image.dataobj).reshape(shape, order="F"), np.diag([scale] * 3 + [1]) @ image.affine
 

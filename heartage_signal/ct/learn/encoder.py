@@ -90,6 +90,7 @@ def write_tensors(path: Path, tensors: Tensors, metadata: dict[str, str]) -> Non
 
 
 def read_tensors(path: Path) -> tuple[Tensors, dict[str, str]]:
+    path.open("rb").close()  # safetensors does not say why it cannot open a file
     check_size(path, MAX_FILE_MIB)
     with safe_open(path, "pt") as file:
         return {name: file.get_tensor(name).clone() for name in file.keys()}, file.metadata() or {}  # noqa: SIM118

@@ -59,7 +59,7 @@ def test_scaling_choices_and_calibration_never_see_test_rows(fit):
 def test_prefixes_share_a_test_set_that_the_encoder_never_saw():
     table = simulated_outcomes(2000, features=20).rename(columns={"z0": "z19", "z19": "z0"})
     table["encoder_split"] = np.where(table.index < 1600, "training", "test")
-    later_scans = table[:50].assign(encoder_split="new")
+    later_scans = table[:50].assign(encoder_split="new", patient=table.patient.str.upper())
     features = [f"z{number}" for number in range(20)]
     fits = fit_prefixes(
         fit_cox_models,

@@ -88,6 +88,7 @@ def test_nifti_scaling_units_and_a_fourth_axis_of_one(tmp_path):
         (6, {}, "2.dcm and 3.dcm lie at the same position"),
         (9.5, {}, "unevenly spaced: 3.dcm"),
         (9, {"RescaleIntercept": None}, "3.dcm: it states no RescaleIntercept"),
+        (9, {"ImageType": ["DERIVED", "SECONDARY", "AXIAL", "MIP"]}, "projection"),
         (9, {"RescaleType": "Z_EFF"}, "not Hounsfield"),
         (9, {"syntax": uid.DeflatedExplicitVRLittleEndian}, "3.dcm: it is deflated"),
     ],
@@ -125,7 +126,10 @@ def test_bad_nifti_files(tmp_path):
     write_nifti(tmp_path / "lost.nii", HU.astype(np.int16), None)
     write_nifti(tmp_path / "nan.nii", HU * np.nan, AFFINE)
     write_nifti(tmp_path / "metres.nii", HU.astype(np.int16), np.diag([1e-3] * 3 + [1]))
+    (torn := nibabel.Nifti1Image(HU.astype(np.int16), np.eye(4))).header.set_zooms((1, 1, 3))
+    nibabel.save(torn, tmp_path / "torn.nii")
     for name, cause in {
+        "torn.nii": "pixdim of 1 x 1 x 3",
         "cut.nii": "damaged", "text.nii.gz": "damaged", "huge.nii": "limit", "phases.nii": "one 3-D volume",
         "lost.nii": "no orientation", "nan.nii": "not numbers", "metres.nii": "not within", "absent.nii": "no such",
     }.items():  # fmt: skip

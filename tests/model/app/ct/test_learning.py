@@ -76,6 +76,13 @@ def test_a_new_scan_of_a_patient_learned_from_is_not_held_out(study, model, tmp_
     pd.read_csv(study / "table.csv").assign(subject="one").to_csv(tmp_path / "one.csv")
     with pytest.raises(InputError, match="only 0 usable scans"):
         evaluate_encoder(tmp_path / "one.csv", model, jobs=1)
+    patient = pd.read_csv(f"{model}.splits.csv").query("split == 'training'").patient.iloc[0]
+    chest_phantom(1000, spacing_mm=(2, 2, 4)).write(tmp_path / "later.nii", tmp_path / "masks")
+    (tmp_path / "people.csv").write_text(f"record,subject\nlater,{patient.upper()}\n")
+    assert embed_scans(tmp_path / "later.nii", model, subjects=tmp_path / "people.csv").encoder_split[0] == "training"
+    pd.read_csv(study / "table.csv").assign(subject=patient).to_csv(tmp_path / "one.csv")
+    with pytest.raises(InputError, match="only 0 usable scans"):
+        evaluate_encoder(tmp_path / "one.csv", model, jobs=1)
 
 
 def test_unfit_scans_get_no_embedding(study, model, tmp_path):
@@ -113,7 +120,7 @@ def test_a_stopped_training_resumes_to_the_same_weights(study, tmp_path, monkeyp
             training.train_encoder(*arguments, **options, **changes)
     training.train_encoder(*arguments, resume=True, **options)
     assert len(lines) == (9 if form == "experts" else 3) and same_weights(load_encoder(arguments[1]), unbroken)
-    assert sorted(path.name for path in tmp_path.iterdir()) == ["stopped.safetensors", "unbroken.safetensors"]
+    assert not list(tmp_path.glob("*.partial"))
 
 
 def test_neither_outcomes_nor_test_patients_shape_the_weights(study, tmp_path):

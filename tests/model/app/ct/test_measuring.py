@@ -5,10 +5,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from heartage_model import InputError
 from heartage_model.app import ct_cli
 from heartage_model.app.ct.measuring import measure_scans
 from heartage_signal.ct import read_ct
-from tests.signal.ct.writers import block, plain_chest, write_nifti, write_series
+from tests.signal.ct.writers import block, plain_chest, write_nifti, write_series, write_slice
 
 AFFINE = np.diag([0.5, 0.5, 3, 1])
 
@@ -64,6 +65,30 @@ def test_masks_beside_their_scans(tmp_path):
     shutil.copy(tmp_path / "s2" / "ct.nii.gz", tmp_path / "s2" / "later.nii.gz")
     table = measure_scans(tmp_path, tmp_path, jobs=1)
     assert table.status.tolist() == ["partial", "failed", "failed"] and "several scans" in table.notes[1]
+
+
+def test_a_row_or_folder_of_another_patient_is_never_taken(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for patient in ("a", "b"):
+        write_case(tmp_path / patient / "ct.nii", tmp_path / patient / "segmentations")
+        write_nifti(tmp_path / patient / "segmentations" / "spleen.nii", np.ones((2, 2, 2), np.int16), AFFINE)
+    write_slice(tmp_path / "a" / "scout" / "1.dcm", np.ones((4, 4)), [0, 0, 0], ImageType=["ORIGINAL", "LOCALIZER"])
+    for rows in ("record,subject\na,A\n", f"record,subject,path\nct,A,{tmp_path}/a/ct.nii\n"):
+        (tmp_path / "people.csv").write_text(rows)
+        tables = [measure_scans(patient, ".", subjects="people.csv") for patient in ("a", "b")]
+        assert pd.concat(tables)[["subject", "status"]].to_numpy().tolist() == [["A", "partial"], ["", "partial"]]
+
+    write_case(tmp_path / "1" / "2.nii", tmp_path / "masks" / "1")
+    write_case(tmp_path / "2" / "5.nii", tmp_path / "masks" / "2")
+    (tmp_path / "people.csv").write_text("record,subject\n1,one\n2,two\n")
+    table = measure_scans(["1", "2"], "masks", subjects="people.csv", jobs=1)
+    assert table.subject.tolist() == ["", "two"] and table.masks.tolist() == ["", "masks/2"]
+    assert "masks for both 1 and 2" in table.notes[0] and "subjects for both" in table.notes[0]
+
+    write_case(tmp_path / "site" / "a" / "ct.nii", tmp_path / "site" / "masks")
+    (tmp_path / "site" / "people.csv").write_text("record,path\nct,a/ct.nii\n")
+    with pytest.raises(InputError, match="another beside the table"):
+        measure_scans("a", ".", subjects="site/people.csv")
 
 
 @pytest.mark.parametrize(
