@@ -6,7 +6,7 @@ from scipy.spatial import ConvexHull
 from scipy.spatial.distance import pdist
 from skimage.measure import marching_cubes
 
-from heartage_signal.compiled import Flags, Floats
+from heartage_signal.compiled import Flags, Floats, kernel
 from heartage_signal.ct.scan import Mask
 from heartage_signal.errors import ScanError
 
@@ -74,5 +74,16 @@ def _widest_in_a_plane(vertices: Floats, axis: int) -> float:
     points = points[np.lexsort(points.T[::-1])]
     new_line = (np.diff(points[:, :2], axis=0) != 0).any(axis=1)
     ends = points[np.append(True, new_line) | np.append(new_line, True)]  # only a line's ends can be farthest apart
-    planes = np.split(ends[:, 1:], np.flatnonzero(np.diff(ends[:, 0])) + 1)
-    return max(pdist(plane, "sqeuclidean").max(initial=0) for plane in planes) ** 0.5
+    return _farthest_in_a_plane(ends)
+
+
+@kernel
+def _farthest_in_a_plane(points: Floats) -> float:
+    """The points are sorted by their first coordinate, which names the plane."""
+    squared = 0.0
+    for one in range(len(points)):
+        for other in range(one + 1, len(points)):
+            if points[other, 0] != points[one, 0]:
+                break
+            squared = max(squared, (points[one, 1] - points[other, 1]) ** 2 + (points[one, 2] - points[other, 2]) ** 2)
+    return squared**0.5

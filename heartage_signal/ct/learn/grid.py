@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import msgspec
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from heartage_signal.compiled import Float32s
 from heartage_signal.ct import screening
@@ -54,10 +55,11 @@ class Grid(msgspec.Struct, frozen=True):
         """What lies outside the scan counts as air."""
         along_x, along_y, along_z = map(_overlaps, self.shape, self.field_mm, scan.hu.shape, scan.spacing_mm)
         weights = lesion_weights(scan.hu, float(scan.spacing_mm[:2].prod()))
+        across_lines = sparse.kron(sparse.csr_array(along_z), sparse.csr_array(along_y), "csr")
 
         def averaged(values: NDArray[Any]) -> Float32s:
-            planes = along_y @ (values.T.astype(np.float32) @ along_x.T)
-            return np.tensordot(along_z, planes, 1).T
+            lines = across_lines @ values.T.reshape(-1, len(values)).astype(np.float32)
+            return (lines @ along_x.T).reshape(self.shape[::-1]).T
 
         windows = [averaged(scan.hu.clip(low, high) - low) / (high - low) for low, high in WINDOWS_HU]
         return np.array([*windows, averaged(weights > 0), averaged(weights)], np.float16)

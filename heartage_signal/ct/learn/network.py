@@ -17,7 +17,8 @@ GATES, POOLED_PER_STAGE, HIDDEN = 4, 16, 128
 # Soft thresholds that tell air, lung, fat, blood and muscle apart: (window, level, softness) in HU. Levels are learned.
 TISSUE_STEPS = ((0, -600, 100), (0, -300, 100), (1, -40, 20), (1, 10, 10), (1, 35, 4), (1, 50, 4))
 AMOUNTS = len(TISSUE_STEPS) + 2
-CROWDED_MM3 = 100.0  # of calcium in a cell and its neighbours; far more is bone
+CROWDED_MM3, BLOCK_MM = 100.0, 8.0  # of calcium in a block and its neighbours; far more is bone
+_CELLS, _TOKENS = "b c (x i) (y j) (z k)", "b x y z (c i j k)"
 
 
 class Network(nn.Module):
@@ -120,8 +121,8 @@ class SwinEncoder(nn.Module):
         ]
         self.register_buffer("steps", torch.tensor(lines, dtype=torch.float32).T.reshape(2, -1, 1, 1, 1).contiguous())
         self.step_shifts = nn.Parameter(torch.zeros(len(TISSUE_STEPS), 1, 1, 1))
-        self.patches = nn.Conv3d(AMOUNTS, widths[0], PATCH, PATCH)
-        self.places = nn.Parameter(torch.zeros(widths[0], *(cells // PATCH for cells in grid.shape)))
+        self.patches = nn.Linear(AMOUNTS * PATCH**3, widths[0])
+        self.places = nn.Parameter(torch.zeros(*(cells // PATCH for cells in grid.shape), widths[0]))
         self.stages = nn.ModuleList(
             BasicLayer(width, depth, 1 << stage, architecture.window, [0.0] * depth, mlp_ratio=2.0, qkv_bias=True)
             for stage, (width, depth) in enumerate(zip(widths, architecture.depths, strict=True))
@@ -130,22 +131,24 @@ class SwinEncoder(nn.Module):
         self.readouts = nn.ModuleList(
             nn.Sequential(nn.LayerNorm(width), nn.Linear(width, POOLED_PER_STAGE), nn.GELU()) for width in widths
         )
-        self.gates = Gates(widths)
+        self.gates = Gates(widths, grid)
         self.projection = Projection(POOLED_PER_STAGE * len(widths) + GATES * AMOUNTS)
 
     def forward(self, channels: Tensor) -> Tensor:
         windows = channels[:, [window for window, _, _ in TISSUE_STEPS]]
-        tissues = torch.sigmoid(windows * self.steps[0] + (self.steps[1] + self.step_shifts))
+        tissues = torch.addcmul(self.steps[1] + self.step_shifts, windows, self.steps[0]).sigmoid_()
         calcium_mm3 = channels[:, len(WINDOWS_HU) :] * self.cell_mm3
         cells = torch.cat([2 * tissues - 1, torch.log1p(calcium_mm3) / 3], 1)
-        tokens, by_stage = self.patches(cells) + self.places, []
+        patches = rearrange(cells, f"{_CELLS} -> {_TOKENS}", i=PATCH, j=PATCH, k=PATCH)
+        tokens, by_stage = self.patches(patches) + self.places, []
         for number, stage in enumerate(self.stages):
-            by_stage.append(stage(tokens).movedim(1, -1))
+            by_stage.append(stage(tokens.movedim(-1, 1)).movedim(1, -1))
             if number < len(self.merges):
-                tokens = self.merges[number](by_stage[-1]).movedim(-1, 1)
+                tokens = self.merges[number](by_stage[-1])
         means = [readout(tokens).mean((1, 2, 3)) for readout, tokens in zip(self.readouts, by_stage, strict=True)]
-        amounts = torch.cat([tissues * (self.cell_mm3 / 1000), calcium_mm3 / CALCIUM_OFFSET], 1)
-        sums = amounts.flatten(2) @ self.gates(cells, calcium_mm3[:, :1], by_stage).flatten(2).mT
+        gates = self.gates(cells, calcium_mm3[:, :1], by_stage).flatten(2)
+        millilitres = gates @ tissues.flatten(2).mT * (self.cell_mm3 / 1000)
+        sums = torch.cat([millilitres, gates @ calcium_mm3.flatten(2).mT / CALCIUM_OFFSET], 2)
         return self.projection(torch.cat([*means, torch.log1p(sums).flatten(1)], 1))
 
 
@@ -156,8 +159,10 @@ class Gates(nn.Module):
     The gates therefore start open near the middle, where the heart is, and shut where calcium crowds.
     """
 
-    def __init__(self, widths: list[int]) -> None:
+    def __init__(self, widths: list[int], grid: Grid) -> None:
         super().__init__()
+        cells_per_block = np.round(BLOCK_MM * np.divide(grid.shape, grid.field_mm))
+        self.block = cells_per_block.clip(1, 2 * PATCH).astype(int).tolist()
         self.from_deeper = nn.ModuleList(nn.Linear(width, widths[0]) for width in widths[1:])
         self.from_tokens = nn.Sequential(
             nn.LayerNorm(widths[0]), nn.Linear(widths[0], 64), nn.GELU(), _zeroed(nn.Linear(64, GATES * PATCH**3))
@@ -172,17 +177,17 @@ class Gates(nn.Module):
         first, *deeper = by_stage
         for narrow, tokens in zip(self.from_deeper, deeper, strict=True):
             first = first + functional.interpolate(narrow(tokens).movedim(-1, 1), first.shape[1:4]).movedim(1, -1)
-        logits = rearrange(
-            self.from_tokens(first), "b x y z (g i j k) -> b g (x i) (y j) (z k)", i=PATCH, j=PATCH, k=PATCH
-        )
+        logits = rearrange(self.from_tokens(first), f"{_TOKENS} -> {_CELLS}", i=PATCH, j=PATCH, k=PATCH)
         x, y, z = (
             ((torch.linspace(-1, 1, length, device=cells.device) - centre) * narrowness).square()
             for length, centre, narrowness in zip(cells.shape[2:], self.centres, self.narrowness, strict=True)
         )
         prior = self.openness - x[:, :, None, None] - y[:, None, :, None] - z[:, None, None]
-        nearby_mm3 = functional.avg_pool3d(calcium_mm3, 3, 1, 1, divisor_override=1)
-        local = (self.from_cells @ cells.flatten(2)).view_as(logits)
-        return torch.sigmoid(logits + local + prior + self.crowding * torch.log1p(nearby_mm3 / CROWDED_MM3))
+        blocks_mm3 = functional.avg_pool3d(calcium_mm3, self.block, ceil_mode=True, divisor_override=1)
+        nearby_mm3 = functional.avg_pool3d(blocks_mm3, 3, 1, 1, divisor_override=1)
+        crowded = functional.interpolate(torch.log1p(nearby_mm3 / CROWDED_MM3), cells.shape[2:])
+        local = torch.bmm(self.from_cells.expand(len(cells), -1, -1), cells.flatten(2)).view_as(logits)
+        return torch.sigmoid(torch.addcmul(logits + local + prior, self.crowding, crowded))
 
 
 def _zeroed(layer: nn.Linear) -> nn.Linear:
