@@ -15,7 +15,7 @@ ENHANCED_BLOOD_HU = 90  # without contrast, blood is near 45
 POOL_HU = (110, 900)
 POOL_CELL_MM, POOL_CORE_MM = 3.0, 12.0  # averaged over cells against noise; what is narrower than a core is rib or wall
 POOL_MM2 = 1200  # the core of a vertebra, which is as dense as enhanced blood, was 450 in a real chest scan
-NORMALISED_RANGE = 20
+NORMALISED, NORMALISED_SHARE = (-20, 20), 0.9
 LUNG_HU, SHIFTED_TISSUE = (-1100, -500), (900, 1200)  # where 1024 was added, soft tissue is near 1050
 BYTE_RANGE = 255
 CLIPPED_SHARE, CLIPPED_LEVELS = 0.001, 50
@@ -27,7 +27,8 @@ FALSE_MM3, FALSE_SHARE = 5.0, 0.2  # false calcium that is tolerated: the larger
 def not_hounsfield(scan: Scan) -> str:
     sample = scan.hu[::2, ::2]
     lowest, highest = float(sample.min()), float(sample.max())
-    if lowest >= -NORMALISED_RANGE and highest <= NORMALISED_RANGE:
+    fractional = sample.dtype.kind == "f" and _share(sample, NORMALISED) > NORMALISED_SHARE  # bone may lie far out
+    if fractional or NORMALISED[0] <= lowest <= highest <= NORMALISED[1]:
         return "its values are normalised, not Hounsfield units"
     if lowest >= 0 and highest <= BYTE_RANGE and len(np.unique(sample)) > CLIPPED_LEVELS:
         return "its values are normalised to bytes, not Hounsfield units"

@@ -119,6 +119,7 @@ def test_contrast_withholds_only_calcium(phantom, name, added_hu):
         (lambda hu: np.where(hu < -990, -2000, hu + 1024), "shifted"),
         (lambda hu: (hu.clip(-1000) + 1000) / 16, "bytes"),
         (lambda hu: hu / 1000, "normalised"),
+        (lambda hu: (np.where(hu == hu.max(), 30000, hu) - hu.mean()) / hu.std(), "normalised"),
         (lambda hu: hu.clip(-160, 240), "display window"),
     ],
 )
