@@ -69,7 +69,7 @@ def train(
     size: Annotated[Size, Option(help="small: 32 x 32 x 16 cells. large: 160 x 160 x 64, for a GPU.")] = Size.small,
     epochs: Annotated[int, Option(metavar="N", help="For each expert and the fusion too.")] = 30,
     batch_size: Annotated[int, Option(metavar="N")] = 16,
-    learning_rate: Annotated[float | None, Option(metavar="RATE", help="By default, that of the size.")] = None,
+    learning_rate: Annotated[float, Option(metavar="RATE", help="The highest, of the heads and pooling.")] = 0.01,
     field: Annotated[
         tuple[float, float, float] | None,
         Option(metavar="X Y Z", help="What the encoder sees, in mm. By default, the training scans' extent."),

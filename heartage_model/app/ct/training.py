@@ -40,7 +40,7 @@ class Settings:
     size: str = "small"
     epochs: int = 30
     batch_size: int = 16
-    learning_rate: float | None = None
+    learning_rate: float = 0.01
     field_mm: tuple[float, float, float] | None = None
     fold: int = 0
     seed: int = 0
@@ -51,7 +51,7 @@ class Settings:
             (self.form in get_args(Form), "the form is joint or experts"),
             (self.size in SIZES, f"the size is {' or '.join(SIZES)}"),
             (self.epochs >= 1 and self.batch_size >= 2, "training needs an epoch, and batches of 2 or more"),
-            (self.learning_rate is None or 0 < self.learning_rate <= 1, "the learning rate lies between 0 and 1"),
+            (0 < self.learning_rate <= 1, "the learning rate lies between 0 and 1"),
             (
                 all(10 <= side <= MAX_FIELD_MM for side in self.field_mm or ()),
                 f"the field's sides are 10 to {MAX_FIELD_MM} mm",
@@ -85,7 +85,7 @@ def train_encoder(
             targets = _targets(rows)
         design = Design(
             settings.form, grid, size.architecture, targets, dict(zip(rows.fingerprint, rows.split, strict=True)),
-            settings.epochs, settings.batch_size, settings.learning_rate or size.learning_rate, settings.seed,
+            settings.epochs, settings.batch_size, settings.learning_rate, settings.seed,
         )  # fmt: skip
         counts = ", ".join(f"{count:,} {split}" for split, count in rows.split.value_counts().items())
         say(f"Scans: {counts}. Field of {describe_shape(grid.field_mm)} mm. Training on {chosen}.")

@@ -28,12 +28,11 @@ class Architecture(msgspec.Struct, frozen=True):
 class Size:
     shape: tuple[int, int, int]
     architecture: Architecture
-    learning_rate: float
 
 
 SIZES = {
-    "small": Size((32, 32, 16), Architecture(24, (2, 2), (4, 4, 4)), 6e-3),
-    "large": Size((160, 160, 64), Architecture(48, (2, 2, 6, 2), (5, 5, 4)), 1e-3),
+    "small": Size((32, 32, 16), Architecture(24, (2, 2), (4, 4, 4))),
+    "large": Size((160, 160, 64), Architecture(48, (2, 2, 6, 2), (5, 5, 4))),
 }
 
 

@@ -134,6 +134,10 @@ class SwinEncoder(nn.Module):
         self.gates = Gates(widths, grid)
         self.projection = Projection(POOLED_PER_STAGE * len(widths) + GATES * AMOUNTS)
 
+    def transformer(self) -> nn.Module:
+        """The wide layers that make and read the tokens."""
+        return nn.ModuleList([self.patches, self.stages, self.merges, self.readouts, self.gates.from_deeper])
+
     def forward(self, channels: Tensor) -> Tensor:
         windows = channels[:, [window for window, _, _ in TISSUE_STEPS]]
         tissues = torch.addcmul(self.steps[1] + self.step_shifts, windows, self.steps[0]).sigmoid_()

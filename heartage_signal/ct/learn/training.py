@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,12 +15,13 @@ from heartage_signal.compiled import Floats, Integers
 from heartage_signal.ct.learn.checkpoint import Checkpoint
 from heartage_signal.ct.learn.design import Design
 from heartage_signal.ct.learn.encoder import Encoder, choose_device
-from heartage_signal.ct.learn.network import Network
+from heartage_signal.ct.learn.network import Nested, Network, SwinEncoder
 from heartage_signal.errors import ScanError
 
 WEIGHT_DECAY, WARM_UP_SHARE, MAX_GRADIENT = 0.05, 0.1, 1.0
 HUBER_SD = 0.5  # larger errors count linearly, as a failed mask gives a wild target
 FUSION_RATE = 6e-3
+TRANSFORMER_PACE = 0.03  # of the learning rate; at the heads' pace, a wide one shakes the gates too much to learn
 GPU_LOADERS = 4
 
 
@@ -67,7 +68,9 @@ def train(
     network.usual = sum((channels[:, 0].sum(0) for channels in trainer.batches(seen)), 0 * network.usual) / len(seen)
     network.farthest = trainer.outputs(network.distance, seen).max()
     for number, expert in enumerate(network.experts):
-        trainer.fit(number, design.targets[number].name, expert, scores[:, [number]], design.learning_rate)
+        trainer.fit(
+            number, design.targets[number].name, cast(Nested, expert), scores[:, [number]], design.learning_rate
+        )
     if network.experts:
         joined = trainer.outputs(network.eval().main_inputs, np.arange(len(scores))).cpu()
         trainer = replace(trainer, examples=replace(examples, inputs=joined))
@@ -85,12 +88,12 @@ class _Trainer:
     stages: int
     report: Callable[[Step], None]
 
-    def fit(self, stage: int, name: str, module: nn.Module, scores: Floats, rate: float) -> None:
+    def fit(self, stage: int, name: str, module: Nested, scores: Floats, rate: float) -> None:
         state, epochs, rows = self.checkpoint, self.design.epochs, self.examples.training
         if (first := state.epochs_done - stage * epochs) > epochs:
             return
         targets = torch.tensor(scores, dtype=torch.float32, device=self.device)
-        optimiser = torch.optim.AdamW(module.parameters(), rate, weight_decay=WEIGHT_DECAY, fused=True)
+        optimiser = torch.optim.AdamW(_paced_groups(module), rate, weight_decay=WEIGHT_DECAY, fused=True)
         if first:
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state.moments})
         else:
@@ -101,7 +104,8 @@ class _Trainer:
             module.train()
             total = 0.0
             for number, (batch, inputs) in enumerate(zip(order, self._load(order), strict=True)):
-                optimiser.param_groups[0]["lr"] = rate * _schedule((epoch + (number + 0.5) / batches) / epochs)
+                for group in optimiser.param_groups:
+                    group["lr"] = rate * group["pace"] * _schedule((epoch + (number + 0.5) / batches) / epochs)
                 loss = nested_loss(module(inputs), targets[batch])
                 optimiser.zero_grad()
                 loss.backward()
@@ -142,6 +146,12 @@ def nested_loss(scores: Tensor, targets: Tensor) -> Tensor:
     wanted = targets.nan_to_num()[:, None].expand_as(scores)
     errors = nn.functional.smooth_l1_loss(scores, wanted, reduction="none", beta=HUBER_SD).mean(1)
     return (errors * known).sum() / known.sum().clamp(min=1)
+
+
+def _paced_groups(module: Nested) -> list[dict[str, Any]]:
+    slow = list(module.body.transformer().parameters()) if isinstance(module.body, SwinEncoder) else []
+    fast = [one for one in module.parameters() if all(one is not other for other in slow)]
+    return [{"params": fast, "pace": 1}, {"params": slow, "pace": TRANSFORMER_PACE}]
 
 
 def _schedule(progress: float) -> float:
