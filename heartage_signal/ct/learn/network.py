@@ -166,7 +166,7 @@ class Gates(nn.Module):
     def __init__(self, widths: list[int], grid: Grid) -> None:
         super().__init__()
         cells_per_block = np.round(BLOCK_MM * np.divide(grid.shape, grid.field_mm))
-        self.block = cells_per_block.clip(1, 2 * PATCH).astype(int).tolist()
+        self.block = cells_per_block.clip(1, np.divide(grid.shape, 3)).astype(int).tolist()  # pooled three at a time
         self.from_deeper = nn.ModuleList(nn.Linear(width, widths[0]) for width in widths[1:])
         self.from_tokens = nn.Sequential(
             nn.LayerNorm(widths[0]), nn.Linear(widths[0], 64), nn.GELU(), _zeroed(nn.Linear(64, GATES * PATCH**3))

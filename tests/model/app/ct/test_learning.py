@@ -178,3 +178,9 @@ def test_withheld_biomarkers_give_no_gradient():
     scores = torch.ones(2, 8, 2, requires_grad=True)
     nested_loss(scores, torch.tensor([[0, np.nan], [0, 0]])).backward()
     assert (scores.grad != 0).all(1).tolist() == [[True, False], [True, True]] and scores.grad.isfinite().all()
+
+
+def test_the_thinnest_field_can_be_encoded():
+    grid, target = Grid(SIZES["small"].shape, (10, 10, 10)), Target("heart_volume_ml", 1, 0, 1)
+    network = Network(Design("joint", grid, SIZES["small"].architecture, (target,), {}, 1, 2, 1e-3, 0))
+    assert network.eval()(torch.zeros(1, 4, *grid.shape)).isfinite().all()
